@@ -1,0 +1,45 @@
+# Needs Python 3.11 or later, pip and make. Python packages go into .venv; the scripts in
+# .ci/setup say what else the full suite installs, and cache it in $(JEVLOOP_TEST_CACHE).
+PYTHON ?= python3
+BIN := .venv/bin
+FOLDERS := actors cli configs envs policies report runtime study
+export JEVLOOP_TEST_CACHE ?= $(HOME)/.cache/jevloop-tests
+
+.PHONY: demo test quick lint typed programs bench
+
+demo: .venv/core
+	rm -rf runs/demo
+	$(BIN)/jevloop run demo --out runs/demo
+
+test: lint programs
+	$(BIN)/pytest
+
+quick: .venv/checks
+	$(BIN)/pytest -m "not slow"
+
+lint: .venv/checks typed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# mypy does not follow pyproject's package-dir, so it reads the package through links.
+typed:
+	@mkdir -p build/typed/jevloop
+	@find build/typed/jevloop -xtype l -delete 2>/dev/null || true
+	@for path in $(FOLDERS) api/*.py api/py.typed; do ln -sfn "$(CURDIR)/$$path" "build/typed/jevloop/$${path##*/}"; done
+
+# Without CI=true a program that cannot be installed only makes its tests skip.
+programs: .venv/checks
+	@mkdir -p "$(JEVLOOP_TEST_CACHE)"
+	@for script in .ci/setup/*.sh; do \
+		bash "$$script" || { echo "$$script failed"; [ "$$CI" != true ] || exit 1; }; \
+	done
+
+.venv/core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/checks: .venv/core tests/requirements.txt
+	$(BIN)/pip install --quiet --requirement tests/requirements.txt --editable '.[web,shell,local,bedrock,ray,serve]'
+	@touch $@

@@ -1,0 +1,82 @@
+"""A question for Jev, and how its answer is read."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import permutations
+
+from jevloop.policies.eligibility import MOST_OPTIONS
+from jevloop.policies.plan import Option
+from jevloop.policies.text import cut_middle
+
+RECENT_ACTIONS = 5
+MOST_SHOWN = MOST_OPTIONS + 1
+"""A full menu, and one option written by the harness."""
+
+_ORDERS = [list(permutations(range(count))) for count in range(MOST_SHOWN + 1)]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """Everything Jev sees, with the options in the order shown. It never holds `choice`."""
+
+    task: str
+    subgoal: str
+    recent_actions: tuple[str, ...]
+    observation: str
+    options: tuple[Option, ...]
+
+    @property
+    def state(self) -> str:
+        """The state as text. What changes least comes first, for a server's prefix cache."""
+        recent = "\n".join(f"- {cut_middle(action, 200)}" for action in self.recent_actions)
+        return (
+            f"Task:\n{self.task}\n\n"
+            f"Recent actions:\n{recent or '(none)'}\n\n"
+            f"Observation:\n{self.observation}"
+        )
+
+    @property
+    def question(self) -> str:
+        subgoal = _one_line(self.subgoal) or "make progress on the task"
+        return f"Subgoal: {subgoal}\nWhich option serves this subgoal best right now?"
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """One line for each option."""
+        return tuple(
+            _one_line(f"{option.action} ({option.expect})" if option.expect else option.action)
+            for option in self.options
+        )
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    """Jev's answer; `position` and `probabilities` follow the order shown."""
+
+    position: int
+    confidence: float
+    probabilities: tuple[float, ...]
+
+
+def read_pick(scores: Sequence[float], count: int) -> Pick | None:
+    """Normalise a selector's scores for `count` options; None if they are nonsense."""
+    total = sum(scores)
+    if len(scores) != count or not 0 < total < math.inf or min(scores) < 0:
+        return None
+    probabilities = tuple([score / total for score in scores])
+    best = max(probabilities)
+    # Rounded so that 0.775 of two options meets a threshold of 0.55, as it does on paper.
+    confidence = round((count * best - 1) / (count - 1), 12) if count > 1 else 1.0
+    return Pick(probabilities.index(best), confidence, probabilities)
+
+
+def seeded_order(count: int, seed: str) -> tuple[int, ...]:
+    """A uniform shuffle of `range(count)` that is the same in every process."""
+    orders = _ORDERS[count]
+    return orders[int.from_bytes(blake2b(seed.encode(), digest_size=8).digest()) % len(orders)]
