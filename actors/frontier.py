@@ -1,0 +1,45 @@
+"""FrontierPlanner: asks the frontier model for plans."""
+
+from functools import partial
+
+from jevloop.actors.planners.base import AnyPlanner
+from jevloop.policies.transcript import Message, Prompt
+from jevloop.runtime.calls import Caller
+from jevloop.runtime.events import Role
+from jevloop.runtime.gate import Gate
+from jevloop.runtime.host import Judge
+from jevloop.runtime.log import Trace
+from jevloop.runtime.mailbox import ConcurrentActor
+from jevloop.runtime.messages import PlanRequest
+from jevloop.runtime.usage import Completion
+
+
+class FrontierPlanner(ConcurrentActor[PlanRequest, Completion]):
+    """Has as many requests in flight as there are episodes: only the gate holds any back."""
+
+    def __init__(self, planner: AnyPlanner, gate: Gate, mailbox_size: int) -> None:
+        super().__init__(mailbox_size)
+        self._planner = planner
+        self._caller = _caller("planner", planner, gate)
+
+    async def handle(self, request: PlanRequest) -> Completion:
+        worst = self._planner.worst_usage(request.prompt)
+        send = partial(self._planner.plan, request)
+        return await self._caller.call(request.trace, worst, send, request.call)
+
+
+def as_judge(model: AnyPlanner, gate: Gate) -> Judge:
+    """Let verifiers put questions to `model`, through the same gate as every paid request."""
+    caller = _caller("judge", model, gate)
+
+    async def judge(trace: Trace, system: str, question: str) -> str:
+        prompt = Prompt(system, (Message("user", question),))
+        reply = await caller.call(trace, model.worst_usage(prompt), partial(model.complete, prompt))
+        return reply.text
+
+    return judge
+
+
+def _caller(role: Role, model: AnyPlanner, gate: Gate) -> Caller:
+    timeout_s = model.settings.timeout_s if model.can_hang else None
+    return Caller(role, gate, model.tariff, timeout_s, model.settings.retries)

@@ -1,0 +1,42 @@
+"""What a planner back end provides."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import Field
+
+from jevloop.actors.model import Model, ModelSettings
+from jevloop.policies.transcript import Prompt
+from jevloop.runtime.faults import UsageError
+from jevloop.runtime.messages import PlanRequest
+from jevloop.runtime.usage import NO_USAGE, Completion, Usage
+
+
+class PlannerSettings(ModelSettings):
+    max_output_tokens: int = Field(8192, gt=0)
+    instructions: str = ""
+
+
+SettingsT = TypeVar("SettingsT", bound=PlannerSettings)
+
+
+class Planner(Model[SettingsT], ABC):
+    """Sends one request and classifies its faults. Retries, money and the log are not its job."""
+
+    settings_type: ClassVar[type[PlannerSettings]] = PlannerSettings
+    can_hang: ClassVar[bool] = True
+
+    @abstractmethod
+    async def plan(self, request: PlanRequest) -> Completion:
+        """The raw reply. Raise `Fault` for a failure, `ContextOverflow` for too long a prompt."""
+
+    async def complete(self, prompt: Prompt) -> Completion:
+        """Answer any prompt, as a judge must."""
+        raise UsageError(f"{self.settings.model} is no LLM: name one in [judge]")
+
+    def worst_usage(self, prompt: Prompt) -> Usage:
+        """The most tokens that answering `prompt` can be billed for."""
+        return NO_USAGE
+
+
+AnyPlanner = Planner[Any]

@@ -1,0 +1,148 @@
+"""JevSelector: gathers the decisions of all episodes into batches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import anyio
+from anyio.abc import TaskGroup
+
+from jevloop.actors.selectors.base import AnySelector
+from jevloop.policies.decision import read_pick
+from jevloop.runtime.calls import backoff_s
+from jevloop.runtime.faults import Fault, Reach, UsageError, describe
+from jevloop.runtime.mailbox import Actor, ActorStatistics, Letter
+from jevloop.runtime.messages import Scores, SelectRequest
+
+LINGER_S = 0.002
+"""The longest that a decision waits for company."""
+FAILURES_TO_STOP = 50
+
+_Letter = Letter[SelectRequest, Scores]
+
+
+@dataclass(frozen=True, slots=True)
+class SelectorStatistics(ActorStatistics):
+    batches: int
+    mean_batch: float
+    largest_batch: int
+
+
+class JevSelector(Actor[SelectRequest, Scores]):
+    """While every request slot is busy the mailbox fills, so batches grow with the load.
+
+    A failure is an answer too, and the ladder falls back. Only a selector that stays down raises.
+    """
+
+    def __init__(self, selector: AnySelector, mailbox_size: int) -> None:
+        super().__init__(mailbox_size)
+        self._selector = selector
+        self._slots = anyio.Semaphore(selector.max_in_flight, fast_acquire=True)
+        self._failures_in_a_row = 0
+        self._batches = self._batched = self._largest_batch = 0
+
+    def statistics(self) -> SelectorStatistics:
+        base = super().statistics()
+        mean = self._batched / self._batches if self._batches else 0.0
+        return SelectorStatistics(
+            base.queued, base.open, base.answered, self._batches, mean, self._largest_batch
+        )
+
+    async def _dispatch(self, handlers: TaskGroup) -> None:
+        while True:
+            batch = [await self._next_letter()]
+            await self._slots.acquire()
+            self._fill(batch)
+            if len(batch) < self._selector.max_batch and not self._selector.inline:
+                await anyio.sleep(LINGER_S)
+                self._fill(batch)
+            if self._selector.inline:
+                await self._answer(batch)
+            else:
+                handlers.start_soon(self._answer, batch)
+
+    def _fill(self, batch: list[_Letter]) -> None:
+        try:
+            while len(batch) < self._selector.max_batch:
+                batch.append(self._inbox.receive_nowait())
+        except anyio.WouldBlock:
+            return
+
+    async def _answer(self, letters: list[_Letter]) -> None:
+        batch = [letter for letter in letters if not letter.abandoned]
+        try:
+            if batch:
+                with anyio.CancelScope() as scope:
+                    self._begin(batch, scope)
+                    answers = await self._score([letter.request for letter in batch])
+                    for letter, scores in zip(batch, answers, strict=True):
+                        self._deliver(letter, scores)
+        except (Fault, UsageError) as fatal:
+            for letter in batch:
+                letter.fail(fatal)
+        finally:
+            self._slots.release()
+            for letter in batch:
+                letter.closed.set()
+
+    def _begin(self, batch: list[_Letter], scope: anyio.CancelScope) -> None:
+        self._batches += 1
+        self._batched += len(batch)
+        self._largest_batch = max(self._largest_batch, len(batch))
+
+        def on_abandon() -> None:
+            """The request goes on for as long as anyone in it still wants an answer."""
+            if all(letter.abandoned for letter in batch):
+                scope.cancel()
+                return
+            for letter in batch:
+                if letter.abandoned:
+                    letter.closed.set()
+
+        for letter in batch:
+            letter.on_abandon = on_abandon
+            letter.request.trace.stopwatch.resume()
+
+    async def _score(self, requests: list[SelectRequest]) -> Sequence[Scores]:
+        failures = 0
+        while True:
+            try:
+                return await self._score_once(requests)
+            except UsageError:
+                raise
+            except Exception as error:
+                fault = error if isinstance(error, Fault) else Fault(describe(error))
+            failures += 1
+            if fault.reach is Reach.RUN or fault.reason == "budget":
+                raise fault
+            if fault.reach is Reach.EPISODE or failures > self._selector.settings.retries:
+                return [Scores(error=str(fault))] * len(requests)
+            for request in requests:
+                request.trace.stopwatch.pause()
+            await anyio.sleep(backoff_s(failures, fault))
+            for request in requests:
+                request.trace.stopwatch.resume()
+
+    async def _score_once(self, requests: list[SelectRequest]) -> Sequence[Scores]:
+        timeout_s = self._selector.settings.timeout_s
+        with anyio.move_on_after(timeout_s):
+            answers = await self._selector.score(requests)
+            if len(answers) != len(requests):
+                raise Fault(
+                    f"the selector gave {len(answers)} answers to {len(requests)} decisions"
+                )
+            return answers
+        raise Fault(f"the selector gave no answer within timeout_s = {timeout_s:g}", Reach.SERVICE)
+
+    def _deliver(self, letter: _Letter, scores: Scores) -> None:
+        usable = read_pick(scores.values, len(letter.request.decision.options)) is not None
+        self._failures_in_a_row = 0 if usable else self._failures_in_a_row + 1
+        if self._failures_in_a_row < FAILURES_TO_STOP:
+            letter.answer(scores)
+            return
+        letter.fail(
+            Fault(
+                f"the selector failed {FAILURES_TO_STOP} decisions in a row, and without it every "
+                f"level is only D0. The last failure: {scores.error or 'nonsense for scores'}",
+                Reach.RUN,
+            )
+        )

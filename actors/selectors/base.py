@@ -1,0 +1,44 @@
+"""What a selector back end provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import Field
+
+from jevloop.actors.model import Model, ModelSettings
+from jevloop.runtime.messages import Scores, SelectRequest
+
+
+class SelectorSettings(ModelSettings):
+    operational = ModelSettings.operational | {"max_in_flight"}
+
+    threshold: float = Field(0.55, ge=0, le=1)
+    timeout_s: float = Field(30.0, gt=0)
+    retries: int = Field(1, ge=0, le=100)
+    max_in_flight: int = Field(64, gt=0)
+    max_state_tokens: int = Field(4096, ge=16)
+
+
+SettingsT = TypeVar("SettingsT", bound=SelectorSettings)
+
+
+class Selector(Model[SettingsT], ABC):
+    """Scores batches of decisions. Gathering them, timeouts and retries are the actor's job."""
+
+    settings_type: ClassVar[type[SelectorSettings]] = SelectorSettings
+    max_batch: int = 1
+    """How many decisions one request can carry."""
+    inline: ClassVar[bool] = False
+    """True if `score` never waits and takes well under a millisecond for one decision."""
+
+    @property
+    def max_in_flight(self) -> int:
+        return self.settings.max_in_flight
+
+    @abstractmethod
+    async def score(self, requests: Sequence[SelectRequest]) -> Sequence[Scores]:
+        """One answer for each request. Raise `Fault` only if the whole batch failed."""
+
+
+AnySelector = Selector[Any]

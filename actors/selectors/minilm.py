@@ -1,0 +1,138 @@
+"""`embedded:minilm`: a small sentence encoder, run in this process with ONNX Runtime."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import anyio
+import numpy as np
+import numpy.typing as npt
+
+from jevloop.actors.selectors.base import Selector, SelectorSettings
+from jevloop.actors.selectors.similarity import CAVEAT, softmax
+from jevloop.policies.decision import Decision
+from jevloop.runtime.faults import UsageError, describe
+from jevloop.runtime.host import Host
+from jevloop.runtime.messages import Scores, SelectRequest
+from jevloop.runtime.settings import ExistingPath
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+WEIGHTS, TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
+TEMPERATURE = 0.05
+_MODEL_TOKENS = 256
+_TOKENS_PER_PASS = 8192
+
+Vectors = npt.NDArray[np.float32]
+
+
+class MiniLMSettings(SelectorSettings):
+    operational = SelectorSettings.operational | {"path"}
+
+    path: ExistingPath | None = None
+
+
+class MiniLM(Selector[MiniLMSettings]):
+    """A similarity scorer, not Jev: the cosine between the subgoal and each option's action."""
+
+    settings_type = MiniLMSettings
+    caveat = CAVEAT
+    checkpoint = f"{REPOSITORY} ({WEIGHTS})"
+    max_batch = 256
+
+    @property
+    def max_in_flight(self) -> int:
+        return 1  # one pass already uses the spare cores, and waiting makes the next batch larger
+
+    async def start(self, host: Host) -> None:
+        self._encoder = await anyio.to_thread.run_sync(self._load, abandon_on_cancel=True)
+
+    async def probe(self) -> str:
+        await anyio.to_thread.run_sync(self._load, abandon_on_cancel=True)
+        return f"loaded {REPOSITORY}"
+
+    async def score(self, requests: Sequence[SelectRequest]) -> list[Scores]:
+        decisions = [request.decision for request in requests]
+        return await anyio.to_thread.run_sync(self._score, decisions, abandon_on_cancel=True)
+
+    def _load(self) -> "Encoder":
+        files = [_find(name, self.settings.path) for name in (WEIGHTS, TOKENIZER)]
+        try:
+            return Encoder(files[0], files[1], min(self.settings.max_state_tokens, _MODEL_TOKENS))
+        except Exception as error:
+            raise UsageError(
+                f"cannot load the model in {files[1].parent} ({describe(error)}); fetch it again"
+            ) from None
+
+    def _score(self, decisions: list[Decision]) -> list[Scores]:
+        menus = [
+            (decision.subgoal or decision.task, [option.action for option in decision.options])
+            for decision in decisions
+        ]
+        texts = list(dict.fromkeys(text for goal, actions in menus for text in (goal, *actions)))
+        vectors = dict(zip(texts, self._encoder.embed(texts), strict=True))
+        return [
+            Scores(softmax([float(vectors[goal] @ vectors[a]) for a in actions], TEMPERATURE))
+            for goal, actions in menus
+        ]
+
+
+class Encoder:
+    """Texts to unit vectors, many in one pass."""
+
+    def __init__(self, weights: Path, tokenizer: Path, most_tokens: int) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = max((os.cpu_count() or 1) - 1, 1)  # one is the event loop's
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(
+            str(weights), options, providers=["CPUExecutionProvider"]
+        )
+        self._tokenizer = Tokenizer.from_file(str(tokenizer))
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._most_tokens = most_tokens
+
+    def token_ids(self, text: str) -> list[int]:
+        """Too long a text is cut in the middle."""
+        ids: list[int] = self._tokenizer.encode(text).ids
+        if len(ids) > self._most_tokens:
+            del ids[self._most_tokens // 2 : -(self._most_tokens // 2)]
+        return ids
+
+    def embed(self, texts: list[str]) -> Vectors:
+        rows = [self.token_ids(text) for text in texts]
+        per_pass = _TOKENS_PER_PASS // max(map(len, rows))
+        return np.concatenate(
+            [self._pass(rows[start : start + per_pass]) for start in range(0, len(rows), per_pass)]
+        )
+
+    def _pass(self, rows: list[list[int]]) -> Vectors:
+        ids = np.zeros((len(rows), max(map(len, rows))), dtype=np.int64)
+        mask = np.zeros_like(ids)
+        for index, row in enumerate(rows):
+            ids[index, : len(row)], mask[index, : len(row)] = row, 1
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        sums = (self._session.run(None, inputs)[0] * mask[:, :, None]).sum(axis=1)
+        return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), dtype=np.float32)
+
+
+def _find(name: str, folder: Path | None) -> Path:
+    if folder is not None:
+        for path in (folder / name, folder / Path(name).name):
+            if path.is_file():
+                return path
+        raise UsageError(f"selector.path: {folder} has no {name}; copy it from {REPOSITORY}")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(REPOSITORY, name), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(REPOSITORY, name))
+    except Exception as error:
+        raise UsageError(
+            f"cannot fetch {name} of {REPOSITORY} from Hugging Face ({type(error).__name__}). "
+            "Go online once, set selector.path to a folder that holds the model, "
+            "or use builtin:overlap"
+        ) from None

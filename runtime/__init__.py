@@ -1,0 +1,1 @@
+"""The machinery around the ladder: messages, sessions, the episode driver, the gate and the log."""

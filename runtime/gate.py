@@ -1,0 +1,48 @@
+"""The one gate that every paid request passes. Money, rates and pauses live behind it."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from jevloop.runtime.events import Role
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """The worst case of one request. Plain data: it may cross a process boundary."""
+
+    role: Role
+    block: str
+    usd: float
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Settlement:
+    """How a request ended."""
+
+    outcome: Literal["answered", "failed", "throttled", "down", "cancelled"]
+    """`down` is a failure after the caller's last retry: the gate pauses and probes."""
+    usd: float = 0.0
+    tokens: int = 0
+    retry_after_s: float | None = None
+    error: str | None = None
+
+
+class Gate(Protocol):
+    """One for each run, however many processes it has."""
+
+    async def reserve(self, claim: Claim) -> None:
+        """Wait until the request may be sent, or raise `Fault` if it never can be."""
+
+    def settle(self, claim: Claim, settlement: Settlement) -> None:
+        """Called exactly once for each `reserve` that returned."""
+
+
+class OpenGate:
+    """A gate with no limits, for work outside a run."""
+
+    async def reserve(self, claim: Claim) -> None:
+        return
+
+    def settle(self, claim: Claim, settlement: Settlement) -> None:
+        return

@@ -1,0 +1,183 @@
+"""JSON over HTTP, with no cap on connections and no key in any message."""
+
+import email.utils
+import time
+import urllib.request
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from ssl import SSLContext
+from typing import Any
+
+import httpx
+import orjson
+
+from jevloop.policies.text import cut_middle
+from jevloop.runtime.faults import Fault, Reach
+from jevloop.runtime.jsonl import to_line
+
+MOST_REPLY_BYTES = 32 * 2**20
+_CONNECT_S = 20.0
+_KEEPALIVE_S = 4.0  # under the 5 s after which uvicorn, and so SGLang, closes an idle connection
+_TIMEOUTS = {"timeout": {"connect": _CONNECT_S, "read": None, "write": None, "pool": None}}
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """A whole reply. Its body no longer holds the client's secrets."""
+
+    url: str
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+    def json(self) -> Any:
+        try:
+            return orjson.loads(self.body)
+        except orjson.JSONDecodeError:
+            raise self.garbled() from None
+
+    def garbled(self) -> Fault:
+        """The fault for a 200 that is not what the API promises."""
+        message = f"{self.url} sent a reply that cannot be read: {self.excerpt}"
+        return Fault(message, Reach.SERVICE, maybe_billed=True)
+
+    def fault(self, advice: str = "") -> Fault:
+        """The usual meaning of an error status."""
+        if self.transient:
+            reach = Reach.SERVICE
+        elif self.status in (401, 402, 403, 404, 405) or 300 <= self.status < 400:
+            reach = Reach.RUN
+        else:
+            reach = Reach.EPISODE
+        return Fault(
+            f"{self.url} answered {self.status}: {self.excerpt} {advice}".strip(),
+            reach,
+            retry_after_s=self.retry_after_s,
+            throttled=self.status in (429, 529),
+        )
+
+    @property
+    def excerpt(self) -> str:
+        return " ".join(cut_middle(self.body.decode(errors="replace"), 400).split())
+
+    @property
+    def transient(self) -> bool:
+        if (told := self.headers.get("x-should-retry")) in ("true", "false"):
+            return bool(told == "true")
+        return self.status in (408, 409, 429) or self.status >= 500
+
+    @property
+    def retry_after_s(self) -> float | None:
+        for header, unit_s in (
+            ("retry-after-ms", 1e-3),
+            ("x-amz-retry-after", 1e-3),
+            ("retry-after", 1.0),
+        ):
+            if (value := self.headers.get(header)) is None:
+                continue
+            try:
+                seconds = float(value) * unit_s
+            except ValueError:
+                date = email.utils.parsedate_tz(value)
+                seconds = max(email.utils.mktime_tz(date) - time.time(), 0) if date else -1
+            if seconds >= 0:
+                return min(seconds, 3600.0)
+        return None
+
+
+class HttpClient:
+    """Talks to one server. Callers set the deadline, with a cancel scope.
+
+    httpx's pool scans all its connections for every request, which at 1,000 in flight costs ten
+    times the request itself. So each connection gets a pool of its own, and idle ones are stacked.
+    """
+
+    def __init__(
+        self,
+        base_url: str,
+        headers: Mapping[str, str] | None = None,
+        secrets: tuple[str, ...] = (),
+    ) -> None:
+        self.base_url = base_url.rstrip("/")
+        self._headers = {"content-type": "application/json", "user-agent": "jevloop"}
+        self._headers.update(headers or {})
+        # A key this short is a placeholder such as "EMPTY", and replacing it would mangle replies.
+        self._secrets = tuple(secret.encode() for secret in secrets if len(secret) >= 8)
+        self._urls: dict[str, httpx.URL] = {}
+        self._idle: list[httpx.AsyncHTTPTransport] = []
+
+    async def get(self, path: str) -> Response:
+        return await self.request("GET", path)
+
+    async def post(self, path: str, body: Any) -> Response:
+        return await self.request("POST", path, to_line(body))
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        content: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
+        """Any status is returned; a connection that fails is a `Fault` that reaches the service."""
+        address = self.base_url + path
+        if path not in self._urls:
+            self._urls[path] = httpx.URL(address)
+        request = httpx.Request(
+            method,
+            self._urls[path],
+            headers={**self._headers, **headers} if headers else self._headers,
+            content=content,
+            extensions=_TIMEOUTS,
+        )
+        lane = self._idle.pop() if self._idle else self._new_lane()
+        try:
+            reply = await lane.handle_async_request(request)
+            try:
+                body = await _read(reply, address)
+            finally:
+                await reply.aclose()
+        except (httpx.HTTPError, OSError) as error:
+            sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            detail = self._scrub(f"{type(error).__name__} {error}".strip().encode()).decode()
+            problem = f"lost the connection to {address}" if sent else f"cannot reach {address}"
+            raise Fault(f"{problem} ({detail})", Reach.SERVICE, maybe_billed=sent) from None
+        finally:
+            self._idle.append(lane)
+        return Response(address, reply.status_code, reply.headers, self._scrub(body))
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    def _scrub(self, data: bytes) -> bytes:
+        for secret in self._secrets:
+            data = data.replace(secret, b"[key]")
+        return data
+
+    def _new_lane(self) -> httpx.AsyncHTTPTransport:
+        limits = httpx.Limits(max_connections=None, keepalive_expiry=_KEEPALIVE_S)
+        return httpx.AsyncHTTPTransport(verify=self._tls, limits=limits, proxy=self._proxy)
+
+    @cached_property
+    def _tls(self) -> SSLContext:
+        return httpx.create_ssl_context()
+
+    @cached_property
+    def _proxy(self) -> str | None:
+        url = httpx.URL(self.base_url)
+        if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host):
+            return None
+        proxies = urllib.request.getproxies()
+        return proxies.get(url.scheme) or proxies.get("all")
+
+
+async def _read(reply: httpx.Response, address: str) -> bytes:
+    body = bytearray()
+    async for chunk in reply.aiter_bytes():
+        body += chunk
+        if len(body) > MOST_REPLY_BYTES:
+            message = f"{address} sent more than {MOST_REPLY_BYTES >> 20} MiB in one reply"
+            raise Fault(message, maybe_billed=True)
+    return bytes(body)

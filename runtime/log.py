@@ -1,0 +1,80 @@
+"""Writing events. Each goes through structlog and orjson to a sink, before the episode goes on."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import structlog
+from structlog.typing import EventDict
+
+from jevloop.runtime.clock import Stopwatch
+from jevloop.runtime.events import EpisodeStarted, Event, Noted, Warned
+from jevloop.runtime.faults import Fault
+from jevloop.runtime.jsonl import to_line
+from jevloop.runtime.rows import Tally
+
+
+class Sink(Protocol):
+    """Takes whole lines. One that cannot keep a line raises a Fault that reaches the run."""
+
+    def write(self, line: bytes, /) -> None: ...
+
+
+class NoSink:
+    def write(self, line: bytes, /) -> None:
+        return
+
+
+class _Recorder(structlog.BoundLoggerBase):
+    def record(self, event: Event) -> None:
+        self._proxy_to_logger("write", **event)
+
+
+def _render(_sink: Sink, _method: str, fields: EventDict) -> bytes:
+    return to_line({"ts": round(time.time(), 6), "event": fields["event"], **fields})
+
+
+class EventLog:
+    """A run's events. It has its own processors and leaves structlog's global set-up alone."""
+
+    def __init__(self, sink: Sink, on_warning: Callable[[str], None] | None = None) -> None:
+        self._recorder = _Recorder(sink, [_render], {})
+        self._on_warning = on_warning
+
+    def emit(self, event: Event) -> None:
+        self._recorder.record(event)
+
+    def warn(self, message: str) -> None:
+        """Put something on record and tell the user."""
+        if self._on_warning is not None:
+            self._on_warning(message)
+        with contextlib.suppress(Fault):  # a log that has failed is reported by the next event
+            self.emit(Warned(event="warning", message=message))
+
+    def begin(self, started: EpisodeStarted, block: str) -> "Trace":
+        """Log the start of a try, and return its trace."""
+        keys = {key: started["identity"][key] for key in ("episode", "try")}
+        recorder = self._recorder.bind(**keys)
+        recorder.record(started)
+        return Trace(recorder, started, block)
+
+
+class Trace:
+    """One try's events, the row they add up to, and its stopwatch."""
+
+    __slots__ = ("_recorder", "block", "episode", "stopwatch", "tally")
+
+    def __init__(self, recorder: _Recorder, started: EpisodeStarted, block: str) -> None:
+        self._recorder = recorder
+        self.episode: str = started["identity"]["episode"]
+        self.block = block
+        self.tally = Tally(started)
+        self.stopwatch = Stopwatch()
+
+    def emit(self, event: Event) -> None:
+        self._recorder.record(event)
+        self.tally.add(event)
+
+    def note(self, topic: str, **detail: Any) -> None:
+        self.emit(Noted(event="note", topic=topic, detail=detail))

@@ -1,0 +1,155 @@
+"""Actors: a bounded mailbox, a one-shot slot for each reply, and handlers that never queue."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar, cast
+
+import anyio
+from anyio.abc import TaskGroup
+
+from jevloop.runtime.log import Trace
+
+UNWIND_S = 5.0
+"""How long a cancelled request waits for its handler to let go of the session."""
+
+
+class Request(Protocol):
+    @property
+    def trace(self) -> Trace: ...
+
+
+RequestT = TypeVar("RequestT", bound=Request)
+ReplyT = TypeVar("ReplyT")
+
+
+class Letter(Generic[RequestT, ReplyT]):
+    """A request with the slot for its reply. Filling the slot never blocks."""
+
+    __slots__ = ("_error", "_value", "abandoned", "closed", "on_abandon", "request")
+
+    def __init__(self, request: RequestT) -> None:
+        self.request = request
+        self.abandoned = False
+        self.on_abandon: Callable[[], None] | None = None
+        self.closed = anyio.Event()
+        self._value: ReplyT | None = None
+        self._error: Exception | None = None
+
+    def answer(self, value: ReplyT) -> None:
+        self._value = value
+        self.closed.set()
+
+    def fail(self, error: Exception) -> None:
+        self._error = error
+        self.closed.set()
+
+    def result(self) -> ReplyT:
+        if self._error is not None:
+            raise self._error
+        return cast(ReplyT, self._value)
+
+    async def abandon(self) -> None:
+        """Cancel the handler, if there is one yet, and give it a moment to unwind."""
+        self.abandoned = True
+        if self.on_abandon is not None:
+            self.on_abandon()
+            with anyio.move_on_after(UNWIND_S, shield=True):
+                await self.closed.wait()
+
+
+@dataclass(frozen=True, slots=True)
+class ActorStatistics:
+    queued: int
+    """In the mailbox, or waiting for room in it."""
+    open: int
+    """Asked and not yet answered."""
+    answered: int
+
+
+class Actor(ABC, Generic[RequestT, ReplyT]):
+    """Serves all the episodes of a process. Actors never call each other."""
+
+    def __init__(self, mailbox_size: int) -> None:
+        self._outbox, self._inbox = anyio.create_memory_object_stream[Letter[RequestT, ReplyT]](
+            mailbox_size
+        )
+        self._open = 0
+        self._answered = 0
+
+    async def ask(self, request: RequestT) -> ReplyT:
+        """Send a request and wait for its reply. Cancelling this cancels the handler."""
+        letter: Letter[RequestT, ReplyT] = Letter(request)
+        stopwatch = request.trace.stopwatch
+        stopwatch.pause()
+        self._open += 1
+        try:
+            try:
+                self._outbox.send_nowait(letter)
+            except anyio.WouldBlock:
+                await self._outbox.send(letter)
+            await letter.closed.wait()
+        except BaseException:
+            await letter.abandon()
+            raise
+        finally:
+            self._open -= 1
+            stopwatch.resume()
+        self._answered += 1
+        return letter.result()
+
+    async def serve(self) -> None:
+        """Empty the mailbox until cancelled."""
+        with self._outbox, self._inbox:
+            async with anyio.create_task_group() as handlers:
+                await self._dispatch(handlers)
+
+    @abstractmethod
+    async def _dispatch(self, handlers: TaskGroup) -> None: ...
+
+    async def _next_letter(self) -> Letter[RequestT, ReplyT]:
+        try:
+            return self._inbox.receive_nowait()
+        except anyio.WouldBlock:
+            return await self._inbox.receive()
+
+    def statistics(self) -> ActorStatistics:
+        mailbox = self._inbox.statistics()
+        queued = mailbox.current_buffer_used + mailbox.tasks_waiting_send
+        return ActorStatistics(queued, self._open, self._answered)
+
+
+class ConcurrentActor(Actor[RequestT, ReplyT]):
+    """Gives each request a task of its own, so that a slow one never holds up the mailbox."""
+
+    @abstractmethod
+    async def handle(self, request: RequestT) -> ReplyT: ...
+
+    def is_small(self, request: RequestT) -> bool:
+        """Whether handling the request costs less than passing it to another task would."""
+        return False
+
+    async def ask(self, request: RequestT) -> ReplyT:
+        if self.is_small(request):
+            self._answered += 1
+            return await self.handle(request)
+        return await super().ask(request)
+
+    async def _dispatch(self, handlers: TaskGroup) -> None:
+        while True:
+            handlers.start_soon(self._answer, await self._next_letter(), name=type(self).__name__)
+
+    async def _answer(self, letter: Letter[RequestT, ReplyT]) -> None:
+        if letter.abandoned:
+            return
+        letter.request.trace.stopwatch.resume()
+        with anyio.CancelScope() as scope:
+            letter.on_abandon = scope.cancel
+            try:
+                letter.answer(await self.handle(letter.request))
+            except Exception as error:
+                letter.fail(error)
+        letter.closed.set()
+
+
+AnyActor = Actor[Any, Any]

@@ -1,0 +1,61 @@
+"""What episodes send to the four actors, and what comes back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jevloop.policies.decision import Decision
+from jevloop.policies.moves import CallFrontier
+from jevloop.policies.transcript import Prompt
+from jevloop.policies.world import Situation
+from jevloop.runtime.environment import AnyEnvironment, Session
+from jevloop.runtime.log import Trace
+
+
+@dataclass(frozen=True, slots=True)
+class PlanRequest:
+    """Answered with a Completion. An LLM reads `prompt`; a solver reads `situation`."""
+
+    trace: Trace
+    prompt: Prompt
+    call: CallFrontier
+    situation: Situation
+    environment: AnyEnvironment
+    wants_menus: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SelectRequest:
+    """Answered with Scores."""
+
+    trace: Trace
+    decision: Decision
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """A selector's answer to one decision."""
+
+    values: Sequence[float] = ()
+    """One for each option, in the order shown. They need not add up to 1."""
+    cut_state: str | None = None
+    """The state as the model saw it, if it had to be cut."""
+    error: str | None = None
+    """Why there are no values. Only this decision falls back."""
+
+
+@dataclass(frozen=True, slots=True)
+class ActRequest:
+    """Answered with an Observation."""
+
+    trace: Trace
+    session: Session
+    action: str
+
+
+@dataclass(frozen=True, slots=True)
+class VerifyRequest:
+    """Answered with a reward from 0 to 1, or None if the task has no verifier."""
+
+    trace: Trace
+    session: Session
+    answer: str | None

@@ -1,0 +1,89 @@
+"""Finds environments, planners and selectors by name, and imports each only when it is used."""
+
+import importlib
+from importlib.metadata import entry_points
+from typing import Any, Literal
+
+from jevloop.runtime.faults import UsageError, describe
+from jevloop.runtime.settings import suggestion
+
+Kind = Literal["environment", "planner", "selector"]
+
+# A model's name is looked up whole ("builtin:solver"), then by what comes before its colon.
+BUILT_IN: dict[Kind, dict[str, str]] = {
+    "environment": {
+        "frozenlake": "jevloop.envs.frozenlake:FrozenLake",
+        "sokoban": "jevloop.envs.sokoban:Sokoban",
+        "alfworld": "jevloop.envs.alfworld:AlfWorld",
+        "gymnasium": "jevloop.envs.textgym:TextGym",
+        "webshop": "jevloop.envs.webshop:WebShop",
+        "webarena": "jevloop.envs.webarena:WebArena",
+        "miniwob": "jevloop.envs.miniwob:MiniWob",
+        "browser": "jevloop.envs.site:OwnSite",
+        "terminal": "jevloop.envs.terminal:Terminal",
+    },
+    "planner": {
+        "builtin:solver": "jevloop.actors.planners.solver:Solver",
+        "openai-chat": "jevloop.actors.planners.openai_chat:OpenAIChat",
+        "openai": "jevloop.actors.planners.openai_responses:OpenAIResponses",
+        "anthropic": "jevloop.actors.planners.anthropic:Anthropic",
+        "bedrock": "jevloop.actors.planners.bedrock:Bedrock",
+        "replay": "jevloop.actors.planners.replay:Replay",
+    },
+    "selector": {
+        "builtin:overlap": "jevloop.actors.selectors.overlap:Overlap",
+        "embedded:minilm": "jevloop.actors.selectors.minilm:MiniLM",
+        "systemone": "jevloop.actors.selectors.systemone:SystemOne",
+        "sglang": "jevloop.actors.selectors.sglang:SGLang",
+        "local": "jevloop.actors.selectors.local:Local",
+        "openai-chat": "jevloop.actors.selectors.openai_chat:OpenAIChatSelector",
+    },
+}
+
+
+def installed(kind: Kind) -> dict[str, str]:
+    """Each known name, with the class that it stands for."""
+    plugins = {point.name: point.value for point in entry_points(group=f"jevloop.{kind}s")}
+    return BUILT_IN[kind] | {name: plugins[name] for name in plugins.keys() - BUILT_IN[kind].keys()}
+
+
+def canonical_name(kind: Kind, name: str) -> str:
+    """Fold the case of the part of `name` that is jevloop's own."""
+    name = name.strip()
+    prefix, colon, rest = name.partition(":")
+    if name.lower() in BUILT_IN[kind]:
+        return name.lower()
+    return prefix.lower() + colon + rest if prefix.lower() in BUILT_IN[kind] else name
+
+
+def find(kind: Kind, name: str) -> Any:
+    """The class for a built-in name, an entry point or "pkg.mod:Class"."""
+    target = _look_up(kind, name, BUILT_IN[kind]) or _look_up(kind, name, installed(kind))
+    module, _, attribute = (target or name).partition(":")
+    if target is None and not (attribute.isidentifier() and module and module[0] != "."):
+        raise _unknown(kind, name)
+    try:
+        return getattr(importlib.import_module(module), attribute)
+    except Exception as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if target is None and missing and f"{module}.".startswith(f"{missing}."):
+            raise _unknown(kind, name) from None
+        raise UsageError(f"cannot load the {kind} {name!r}: {describe(error)}") from None
+
+
+def _look_up(kind: Kind, name: str, known: dict[str, str]) -> str | None:
+    if kind == "environment":
+        return known.get(name)
+    return known.get(name) or known.get(name.partition(":")[0])
+
+
+def _unknown(kind: Kind, name: str) -> UsageError:
+    rest = name.partition(":")[2] or "NAME"
+    spelled = [
+        known if kind == "environment" or ":" in known else f"{known}:{rest}"
+        for known in installed(kind)
+    ]
+    return UsageError(
+        f"there is no {kind} {name!r}. {suggestion(name, spelled)} "
+        "A class of your own is named 'pkg.mod:Class', and its module must be importable"
+    )

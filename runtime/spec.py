@@ -1,0 +1,33 @@
+"""One try of one episode, as plain data."""
+
+from dataclasses import dataclass
+
+from jevloop.policies.levels import Level
+from jevloop.policies.world import Limits, Task
+
+
+def block_id(env: str, task: str, seed: int | None, attempt: int) -> str:
+    """Names the arms that are compared with each other."""
+    return f"{env}/{task}/a{attempt}" if seed is None else f"{env}/{task}/s{seed}/a{attempt}"
+
+
+@dataclass(frozen=True, slots=True)
+class EpisodeSpec:
+    """What `Runtime.run` takes. It may cross a process boundary."""
+
+    world: int
+    """Which of the study's `[[tasks]]` tables it belongs to."""
+    env: str
+    task: Task
+    level: Level
+    limits: Limits
+    attempt: int = 1
+    try_number: int = 1
+
+    @property
+    def block(self) -> str:
+        return block_id(self.env, self.task.name, self.task.seed, self.attempt)
+
+    @property
+    def id(self) -> str:
+        return f"{self.block}/{self.level.name}"
