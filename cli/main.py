@@ -1,0 +1,59 @@
+"""The entry point: finds the commands, and turns the user's mistakes into one clear message."""
+
+import importlib
+import os
+import pkgutil
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jevloop.cli import commands
+from jevloop.cli.terminal import ExitCode, tell
+from jevloop.runtime.faults import Fault, UsageError
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"jevloop {version('jevloop')}")
+        raise typer.Exit
+
+
+def _root(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Find out how much a frontier LLM can hand to Jev before quality drops, then run that way."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,  # its tracebacks show local variables, and so keys
+        rich_markup_mode=None,
+    )
+    app.callback()(_root)
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.command(module.name)(
+            importlib.import_module(f"{commands.__name__}.{module.name}").command
+        )
+    return app
+
+
+def main() -> None:
+    sys.path.append(str(Path.cwd()))  # for "pkg.mod:Env"; last, so that it shadows nothing
+    try:
+        build_app()(prog_name="jevloop")
+    except UsageError as error:
+        tell(f"error: {error}")
+        sys.exit(ExitCode.BAD_USAGE)
+    except Fault as fault:
+        tell(f"error: {fault}")
+        sys.exit(ExitCode.INCOMPLETE)
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

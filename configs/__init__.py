@@ -1,0 +1,1 @@
+"""Ready study files. Each runs by its name, without `.toml`."""

@@ -1,0 +1,93 @@
+"""Reading a study file and `--set` overrides into a plain table."""
+
+import codecs
+import tomllib
+from collections.abc import Iterable
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jevloop.runtime.faults import UsageError
+from jevloop.runtime.settings import fold_key, suggestion
+
+MOST_BYTES = 2**20
+
+
+def shipped_studies() -> dict[str, Path]:
+    folder = Path(str(files("jevloop.configs")))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def find_study(source: str | Path) -> Path:
+    """A TOML file, or the name of a shipped one."""
+    path = Path(source).expanduser()
+    if path.exists() and not path.is_dir():
+        return path
+    shipped = shipped_studies()
+    if (name := str(source).lower()) in shipped:
+        return shipped[name]
+    what = "is a folder, not a study file" if path.is_dir() else "is no file"
+    raise UsageError(f"{source} {what}, and names no shipped study. {suggestion(name, shipped)}")
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MOST_BYTES:
+        raise UsageError(f"{path} is over 1 MiB, too large to be a study file")
+    try:
+        return tomllib.loads(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(
+            f"{path} is not valid TOML: {error}. Text goes in straight quotes, "
+            "decimals take a point, and true and false are lower case"
+        ) from None
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", errors="replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")
+
+
+def apply_overrides(table: dict[str, Any], overrides: Iterable[str]) -> None:
+    """Apply each KEY=VALUE. `tasks.KEY` sets every `[[tasks]]` table, `tasks.0.KEY` the first."""
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        path = key.strip().replace("[", ".").replace("]", "").split(".")
+        if not equals or not all(path):
+            raise UsageError(f"--set {override}: write KEY=VALUE, as in --set limits.usd=5")
+        _assign(table, path, _value(text.strip()), override)
+
+
+def _value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return text
+
+
+def _assign(node: Any, path: list[str], value: Any, override: str) -> None:
+    head, *rest = path
+    if isinstance(node, list):
+        if not head.isdecimal():
+            for item in node:
+                _assign(item, path, value, override)
+        elif int(head) < len(node) and rest:
+            _assign(node[int(head)], rest, value, override)
+        else:
+            raise UsageError(f"--set {override}: name a key of table 0 to {len(node) - 1}")
+    elif isinstance(node, dict):
+        key = next((known for known in node if fold_key(known) == fold_key(head)), head)
+        if rest:
+            _assign(node.setdefault(key, {}), rest, value, override)
+        else:
+            node[key] = value
+    else:
+        raise UsageError(f"--set {override}: what comes before {head!r} is not a table")

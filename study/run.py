@@ -1,0 +1,144 @@
+"""Running a study into a folder: a loop over the runtime."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import asdict, dataclass
+from typing import Any, Protocol
+
+import anyio
+
+from jevloop.runtime.episode import Outcome
+from jevloop.runtime.events import RunEnded, RunStarted, Status
+from jevloop.runtime.faults import Fault, describe, ungrouped
+from jevloop.runtime.jsonl import to_line
+from jevloop.runtime.log import EventLog
+from jevloop.runtime.spec import EpisodeSpec
+from jevloop.study.folder import RunFolder
+from jevloop.study.gatekeeper import Gatekeeper
+from jevloop.study.runtime import open_runtime
+from jevloop.study.scheduler import Scheduler
+from jevloop.study.slots import Slots
+from jevloop.study.study import Study
+
+STATUS_EVERY_S = 1.0
+
+
+class Players(Protocol):
+    """Whatever plays the episodes: this process's runtime, or workers."""
+
+    async def play(self, spec: EpisodeSpec, on_end: Callable[[Outcome], None]) -> None: ...
+
+    def statistics(self) -> dict[str, Any]: ...
+
+
+OpenPlayers = Callable[["StudyRun"], AbstractAsyncContextManager[Players]]
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """Where a run stands, its earlier sittings included."""
+
+    planned: int
+    finished: int
+    aborted: int
+    running: int
+    frontier_calls: int
+    spent_usd: float
+    stopped_by: str | None
+
+
+def in_this_process(run: "StudyRun") -> AbstractAsyncContextManager[Players]:
+    folder = run.folder
+    return open_runtime(
+        run.study, log=run.log, gate=run.gate, run_id=folder.frozen["run_id"], folder=folder.path
+    )
+
+
+class StudyRun:
+    """Plays what is left of a study. To interrupt it, cancel `run`."""
+
+    def __init__(
+        self, study: Study, folder: RunFolder, on_warning: Callable[[str], None] | None = None
+    ) -> None:
+        self.study = study
+        self.folder = folder
+        self.log = EventLog(folder.events, on_warning)
+        self.gate = Gatekeeper(study, self.log, folder.ledger.spent_usd)
+        self._slots = Slots(study, study.table.concurrency)
+        self._earlier_calls = folder.ledger.frontier_calls
+        self._stopped_by: str | None = None
+
+    def progress(self) -> Progress:
+        ledger = self.folder.ledger
+        return Progress(
+            planned=self.folder.frozen["episodes"],
+            finished=ledger.finished,
+            aborted=ledger.aborted,
+            running=self._slots.running,
+            frontier_calls=self._earlier_calls + self.gate.calls,
+            spent_usd=self.gate.spent_usd,
+            stopped_by=self._stopped_by,
+        )
+
+    async def run(self, open_players: OpenPlayers = in_this_process) -> Progress:
+        start = self.progress()
+        if start.finished == start.planned:
+            return start
+        name = self.study.table.name
+        try:
+            self.log.emit(
+                RunStarted(
+                    event="run_started", study=name, planned=start.planned, finished=start.finished
+                )
+            )
+            async with open_players(self) as players:
+                await self._schedule(players)
+        except Fault as fault:
+            self._stopped_by = self._stopped_by or describe(fault)
+        except anyio.get_cancelled_exc_class():
+            self._stopped_by = "interrupted"
+            raise
+        finally:
+            self._log_end()
+        return self.progress()
+
+    async def _schedule(self, players: Players) -> None:
+        rows = self.folder.rows
+        scheduler = Scheduler(
+            self.study,
+            self._slots,
+            self.folder.ledger,
+            players.play,
+            lambda row: rows.write(to_line(row)),
+        )
+        with ungrouped():
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._log_status, scheduler, players)
+                await scheduler.run()
+                tasks.cancel_scope.cancel()
+        self._stopped_by = scheduler.stopped_by
+
+    async def _log_status(self, scheduler: Scheduler, players: Players) -> None:
+        while True:
+            await anyio.sleep(STATUS_EVERY_S)
+            statistics = {
+                "progress": asdict(self.progress()),
+                "scheduler": scheduler.statistics(),
+                "gate": self.gate.statistics(),
+                "actors": players.statistics(),
+            }
+            self.log.emit(Status(event="status", statistics=statistics))
+
+    def _log_end(self) -> None:
+        end = self.progress()
+        try:
+            self.log.emit(
+                RunEnded(
+                    event="run_ended",
+                    planned=end.planned,
+                    finished=end.finished,
+                    stopped_by=end.stopped_by,
+                )
+            )
+        except Fault as fault:
+            self._stopped_by = self._stopped_by or describe(fault)

@@ -1,0 +1,76 @@
+"""The keys of a study file that belong to no environment or model."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, PositiveInt
+
+from jevloop.policies.levels import Level, parse_level
+from jevloop.runtime.settings import Settings
+from jevloop.study.seeds import format_seeds, parse_seeds
+
+
+def _levels(given: object) -> tuple[Level, ...]:
+    names = re.findall(r"[^\s,;]+", given) if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not names:
+        raise ValueError('give a list of levels, as in ["D0", "D3", "D4"]')
+    levels = tuple(parse_level(str(name)) for name in names)
+    if len({level.name for level in levels}) < len(levels):
+        raise ValueError("a level is given twice; to play each several times, set `attempts`")
+    return levels
+
+
+def _lower(given: object) -> object:
+    return given.strip().lower() if isinstance(given, str) else given
+
+
+def _listed(given: object) -> object:
+    return [given] if isinstance(given, dict) else given
+
+
+Levels = Annotated[
+    tuple[Level, ...],
+    PlainValidator(_levels),
+    PlainSerializer(lambda levels: [level.name for level in levels]),
+]
+Seeds = Annotated[Sequence[int], PlainValidator(parse_seeds), PlainSerializer(format_seeds)]
+
+
+class EpisodeLimits(Settings):
+    """Unset limits come from the task, the environment or `Limits`, in that order."""
+
+    frontier_calls: PositiveInt | None = None
+    actions: PositiveInt | None = None
+    horizon: PositiveInt | None = None
+    episode_s: float | None = Field(None, gt=0)
+
+
+class RunLimits(EpisodeLimits):
+    usd: float | None = Field(None, ge=0)
+
+
+class TasksTable(Settings):
+    """A `[[tasks]]` table, less its environment's own keys."""
+
+    env: str
+    seeds: Seeds | None = None
+    levels: Levels | None = None
+    limits: EpisodeLimits = EpisodeLimits()
+    concurrency: PositiveInt | None = None
+
+
+class StudyTable(Settings):
+    """The top of the file. Each model's and environment's table is read by its own class."""
+
+    name: str = Field(min_length=1, max_length=200)
+    levels: Levels = _levels(["D0", "D1", "D2", "D3", "D4"])
+    attempts: int = Field(1, ge=1, le=1_000_000)
+    concurrency: int = Field(64, ge=1, le=100_000)
+    backend: Annotated[Literal["asyncio", "trio"], BeforeValidator(_lower)] = "asyncio"
+    margin: float = Field(0.05, gt=0, lt=1)
+    limits: RunLimits = RunLimits()
+    planner: dict[str, Any]
+    selector: dict[str, Any] | None = None
+    judge: dict[str, Any] | None = None
+    tasks: Annotated[list[dict[str, Any]], BeforeValidator(_listed)] = Field(min_length=1)

@@ -1,0 +1,180 @@
+"""A study that has been checked, with its models and environments made but not started."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from jevloop.actors.planners.base import AnyPlanner, Planner
+from jevloop.actors.planners.solver import Solver
+from jevloop.actors.selectors.base import AnySelector, Selector, SelectorSettings
+from jevloop.policies import prompts
+from jevloop.policies.plan import PLAN_SCHEMA
+from jevloop.policies.world import Limits
+from jevloop.runtime import registry
+from jevloop.runtime.environment import AnyEnvironment, Environment
+from jevloop.runtime.faults import UsageError, describe
+from jevloop.runtime.settings import Settings, fold_key
+from jevloop.study.file import apply_overrides, find_study, read_table
+from jevloop.study.schema import StudyTable, TasksTable
+from jevloop.study.validation import validate
+from jevloop.study.world import World
+
+RULES_VERSION = 1
+"""Raise it when the ladder, or what Jev is shown, changes in a way that can change a result."""
+
+_BASES: dict[registry.Kind, type] = {
+    "environment": Environment,
+    "planner": Planner,
+    "selector": Selector,
+}
+
+
+def load_study(source: str | Path, overrides: Iterable[str] = ()) -> "Study":
+    """Read a study file, or a shipped study, with `--set` overrides."""
+    path = find_study(source)
+    table = read_table(path)
+    if "name" not in map(fold_key, table):
+        table["name"] = path.stem
+    apply_overrides(table, overrides)
+    try:
+        return Study(table, path.parent)
+    except UsageError as error:
+        raise UsageError(f"{source}: {error}") from None
+
+
+def digest(value: object) -> str:
+    return sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:12]
+
+
+class Study:
+    """Serves one runtime at a time, since its parts keep state once started."""
+
+    def __init__(self, table: dict[str, Any], folder: Path | None = None) -> None:
+        self._folder = folder
+        self.table = top = validate(StudyTable, table, "", folder)
+        self.planner: AnyPlanner = self._model("planner", "planner", top.planner)
+        self.selector: AnySelector | None = None
+        self.judge: AnyPlanner | None = None
+        if top.selector is not None:
+            self.selector = self._model("selector", "selector", top.selector)
+        if top.judge is not None:
+            self.judge = self._model("planner", "judge", top.judge)
+        self.worlds: list[World] = []
+        for tasks in top.tasks:
+            self.add_world(tasks)
+        self._require_prices()
+
+    @property
+    def threshold(self) -> float:
+        settings = self.selector.settings if self.selector else SelectorSettings(model="")
+        return float(settings.threshold)
+
+    @property
+    def asks_jev(self) -> bool:
+        return any(level.asks_jev for world in self.worlds for level in world.levels)
+
+    @property
+    def models(self) -> dict[str, AnyPlanner | AnySelector]:
+        """The study's models, by role."""
+        roles = {"planner": self.planner, "selector": self.selector, "judge": self.judge}
+        return {role: model for role, model in roles.items() if model is not None}
+
+    def to_table(self) -> dict[str, Any]:
+        """Plain data from which `Study` makes this study again, in any process or directory."""
+        return {
+            **_given(self.table),
+            **{role: _given(model.settings) for role, model in self.models.items()},
+            "tasks": [_given(w.table) | _given(w.environment.settings) for w in self.worlds],
+        }
+
+    def add_world(self, tasks: dict[str, Any]) -> World:
+        """Read one more `[[tasks]]` table."""
+        place = f"tasks.{len(self.worlds)}"
+        ours = {key: tasks[key] for key in tasks if fold_key(key) in TasksTable.model_fields}
+        theirs = {key: tasks[key] for key in tasks if key not in ours}
+        table = validate(TasksTable, ours, place, self._folder)
+        table = table.model_copy(update={"env": registry.canonical_name("environment", table.env)})
+        environment = self._part("environment", table.env, theirs, place, f"{place}.env")
+        chosen = self.table.limits.model_dump(exclude_none=True, exclude={"usd"})
+        chosen |= table.limits.model_dump(exclude_none=True)
+        parts = self._protocol_parts(environment, chosen)
+        levels = table.levels or self.table.levels
+        world = World(len(self.worlds), table, environment, levels, chosen, parts, digest(parts))
+        self._require_models(world, place)
+        self.worlds.append(world)
+        return world
+
+    def _model(self, kind: registry.Kind, role: str, table: dict[str, Any]) -> Any:
+        key = next((key for key in table if fold_key(key) == "model"), None)
+        if key is None or not isinstance(table[key], str):
+            example = "builtin:overlap" if kind == "selector" else "openai-chat:NAME"
+            raise UsageError(f'{role}.model: this key is required, as in model = "{example}"')
+        name = registry.canonical_name(kind, table[key])
+        if name.removesuffix(":") in registry.BUILT_IN[kind] and not name.partition(":")[2]:
+            raise UsageError(f"{role}.model: name the model, as in '{name.removesuffix(':')}:NAME'")
+        return self._part(kind, name, table | {key: name}, role, f"{role}.model")
+
+    def _part(
+        self, kind: registry.Kind, name: str, table: dict[str, Any], place: str, name_key: str
+    ) -> Any:
+        try:
+            found = registry.find(kind, name)
+        except UsageError as error:
+            raise UsageError(f"{name_key}: {error}") from None
+        if not (isinstance(found, type) and issubclass(found, _BASES[kind])):
+            raise UsageError(f"{name_key}: {name} must be a subclass of {_BASES[kind].__name__}")
+        part_type: Any = found
+        siblings = TasksTable.model_fields if kind == "environment" else ()
+        settings = validate(part_type.settings_type, table, place, self._folder, siblings)
+        try:
+            return part_type(settings)
+        except Exception as error:
+            raise UsageError(f"{place}: {describe(error)}") from None
+
+    def _protocol_parts(
+        self, environment: AnyEnvironment, chosen: dict[str, Any]
+    ) -> dict[str, Any]:
+        limits: dict[str, Any] = {**asdict(Limits()), **environment.default_limits, **chosen}
+        rules, instructions = environment.rules, self.planner.settings.instructions
+        wording = prompts.wording(rules, limits["horizon"], instructions)
+        return {
+            "prompts": digest([wording, rules.old_observation_chars, PLAN_SCHEMA]),
+            "rules": RULES_VERSION,
+            "threshold": self.threshold,
+            "limits": limits,
+            "settings": environment.settings.decisive(),
+        }
+
+    def _require_models(self, world: World, place: str) -> None:
+        if self.selector is None and (asking := [x.name for x in world.levels if x.asks_jev]):
+            raise UsageError(
+                f"selector: {asking[0]} asks Jev, so add a [selector] table, "
+                'as in model = "embedded:minilm"'
+            )
+        if isinstance(self.planner, Solver) and world.environment.solver is None:
+            raise UsageError(
+                f"{place}.env: {world.env} has no solver for builtin:solver; "
+                "name an LLM in planner.model"
+            )
+        if world.environment.needs_judge and self.judge is None:
+            raise UsageError(
+                f"judge: {place} has tasks that an LLM scores, so add [judge] with a model"
+            )
+
+    def _require_prices(self) -> None:
+        if self.table.limits.usd is None:
+            return
+        for role, model in self.models.items():
+            if model.paid and model.tariff is None:
+                raise UsageError(
+                    f"limits.usd cannot be kept, because {model.settings.model} is unpriced. Add "
+                    f"price = {{ input = 3.0, output = 15.0 }} (USD per million tokens) to [{role}]"
+                )
+
+
+def _given(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", exclude_unset=True)
