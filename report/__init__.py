@@ -1,0 +1,1 @@
+"""From rows to an answer: reading, statistics, tables, the page and exports."""
