@@ -1,0 +1,188 @@
+"""A few Chromium processes that many episodes share, each in a window of its own.
+
+pool = BrowserPool(settings)        # start, stop and probe it with the environment
+window = pool.window([url], trace)  # in a session: holds nothing yet
+await window.open()
+await window.run(window.page.goto(url))  # every use of Playwright goes through `run`
+await window.close()
+"""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Coroutine, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from jevloop.envs.browser.chromium import Chromium, Fence, first_line, playwright_api
+from jevloop.envs.browser.settings import BrowserSettings
+from jevloop.envs.browser.sites import Sites
+from jevloop.runtime.faults import Fault, Reach
+from jevloop.runtime.host import Host, Part, lone_host
+from jevloop.runtime.log import Trace
+
+if TYPE_CHECKING:
+    from playwright.async_api import BrowserContext, Page, Playwright
+
+_T = TypeVar("_T")
+_SITE_IS_DOWN = re.compile(
+    r"net::ERR_(CONNECTION_\w+|NAME_NOT_RESOLVED|ADDRESS_UNREACHABLE|EMPTY_RESPONSE|TIMED_OUT)"
+)
+
+
+@dataclass(slots=True)
+class _Seat:
+    """A place for one process, which is launched when first needed and again after a crash."""
+
+    launching: asyncio.Lock
+    chromium: Chromium | None = None
+    windows: int = 0
+
+
+class BrowserPool(Part):
+    """All but `start`, `stop`, `probe` and `window` runs on the bridge's loop."""
+
+    host: Host
+
+    def __init__(self, settings: BrowserSettings) -> None:
+        self.settings = settings
+        self._seats = [_Seat(asyncio.Lock()) for _ in range(settings.browsers)]
+        self._driver: asyncio.Task[Playwright] | None = None
+        self._version = ""
+
+    async def start(self, host: Host) -> None:
+        """Launch the first browser now, so that a missing one stops the run before it spends."""
+        self.host = host
+        self._version = (await host.bridge.call(self.chromium_in(self._seats[0]))).browser.version
+
+    async def stop(self) -> None:
+        if self._driver is not None:
+            await self.host.bridge.call(self._stop(self._driver))
+
+    async def probe(self) -> str:
+        if not self._version:
+            trial = BrowserPool(self.settings)
+            async with lone_host() as host:
+                try:
+                    await trial.start(host)
+                finally:
+                    await trial.stop()
+            self._version = trial._version
+        return f"Chromium {self._version}"
+
+    def window(self, sites: Iterable[str], trace: Trace, **options: Any) -> "Window":
+        """`options` are those of Playwright's `new_context`, such as `storage_state`."""
+        return Window(self, Sites(sites), trace, options)
+
+    def statistics(self) -> dict[str, int]:
+        return {
+            "browsers": sum(seat.chromium is not None for seat in self._seats),
+            "windows": sum(seat.windows for seat in self._seats),
+        }
+
+    def take_seat(self) -> _Seat:
+        seat = min(self._seats, key=lambda seat: seat.windows)
+        seat.windows += 1
+        return seat
+
+    async def chromium_in(self, seat: _Seat) -> Chromium:
+        async with seat.launching:
+            if seat.chromium is None or not seat.chromium.browser.is_connected():
+                if self._driver is None:
+                    self._driver = asyncio.create_task(playwright_api().async_playwright().start())
+                playwright = await asyncio.shield(self._driver)
+                seat.chromium = await Chromium.launch(playwright, self.settings)
+            return seat.chromium
+
+    async def _stop(self, driver: "asyncio.Task[Playwright]") -> None:
+        self._driver = None
+        await (await driver).stop()  # the driver closes its browsers before it exits
+
+
+class Window:
+    """One episode's fresh context: its own cookies, storage and tabs, kept on its sites."""
+
+    context: "BrowserContext"
+    page: "Page"
+    """The tab in front."""
+
+    def __init__(
+        self, pool: BrowserPool, sites: Sites, trace: Trace, options: dict[str, Any]
+    ) -> None:
+        self.fence = Fence(sites)
+        self.folder = episode_folder(pool.host, trace)
+        """Where this try's files go; None if the run has no folder."""
+        self._pool = pool
+        self._trace = trace
+        self._options = options
+        self._opening: asyncio.Task[None] | None = None
+        self._cleanup = contextlib.AsyncExitStack()
+        self._shots = 0
+
+    async def open(self) -> None:
+        """Make the context, with one blank tab."""
+        await self.run(self._open_shielded())
+
+    async def run(self, work: Coroutine[Any, Any, _T]) -> _T:
+        """Run `work` on the bridge's loop. What Playwright raises there becomes a `Fault`."""
+        try:
+            return await self._pool.host.bridge.call(work)
+        except playwright_api().Error as error:
+            if _SITE_IS_DOWN.search(problem := first_line(error)):
+                raise Fault(f"the site is down: {problem}", Reach.SERVICE) from None
+            raise Fault(f"the browser failed: {problem}") from None
+
+    async def screenshot(self) -> None:
+        """Keep a picture of the tab in front, if the study asks for them."""
+        if self._pool.settings.screenshots and self.folder is not None:
+            path = self.folder / f"{self._shots:03}.png"
+            self._shots += 1
+            await self.run(self.page.screenshot(path=path))
+            self._trace.note("screenshot", path=path.relative_to(self.folder.parents[2]).as_posix())
+
+    async def close(self) -> None:
+        if self._opening is not None:
+            await self.run(self._close(self._opening))
+
+    async def _open_shielded(self) -> None:
+        # Chromium would make the context even if nobody waited, so let `close` learn of it.
+        self._opening = asyncio.create_task(self._open())
+        await asyncio.shield(self._opening)
+
+    async def _open(self) -> None:
+        settings, seat = self._pool.settings, self._pool.take_seat()
+        self._cleanup.callback(lambda: setattr(seat, "windows", seat.windows - 1))
+        chromium = await self._pool.chromium_in(seat)
+        self.context = await chromium.browser.new_context(**self._options)
+        self._cleanup.push_async_callback(self.context.close)
+        self.context.set_default_timeout(settings.page_timeout_s * 1000)
+        if settings.traces and self.folder is not None:
+            await self.context.tracing.start(screenshots=True, snapshots=True)
+            path = self.folder / "trace.zip"
+            self._cleanup.push_async_callback(self.context.tracing.stop, path=path)
+        self.page = await self.context.new_page()
+        context_id = await _context_id(self.page)
+        chromium.fences[context_id] = self.fence
+        self._cleanup.callback(chromium.fences.pop, context_id)
+
+    async def _close(self, opening: asyncio.Task[None]) -> None:
+        self._opening = None
+        await asyncio.wait([opening])
+        opening.exception()  # `open` has raised it already, or was cancelled
+        with contextlib.suppress(playwright_api().Error):  # a crashed browser holds nothing
+            await self._cleanup.aclose()
+
+
+def episode_folder(host: Host, trace: Trace) -> Path | None:
+    if host.folder is None:
+        return None
+    name = re.sub(r"[^\w@.-]+", "_", trace.episode)
+    return host.folder / "browser" / name / f"try{trace.tally.row['try']}"
+
+
+async def _context_id(page: "Page") -> str:
+    devtools = await page.context.new_cdp_session(page)
+    found = await devtools.send("Target.getTargetInfo")
+    await devtools.detach()
+    return str(found["targetInfo"]["browserContextId"])
