@@ -51,11 +51,15 @@ class Response:
         else:
             reach = Reach.EPISODE
         return Fault(
-            f"{self.url} answered {self.status}: {self.excerpt} {advice}".strip(),
+            f"{self.summary} {advice}".strip(),
             reach,
             retry_after_s=self.retry_after_s,
             throttled=self.status in (429, 529),
         )
+
+    @property
+    def summary(self) -> str:
+        return f"{self.url} answered {self.status}: {self.excerpt}"
 
     @property
     def excerpt(self) -> str:

@@ -1,0 +1,102 @@
+"""What a model's tokens cost: the study's own `price`, or the list in genai-prices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from jevloop.actors.model import Price
+from jevloop.runtime.usage import Tariff, Usage
+
+# On these hosts customers name and size their own deployments, so a name implies no price.
+_OWN_DEPLOYMENTS = frozenset({"azure", "databricks", "modal"})
+
+
+class Rates(NamedTuple):
+    """USD per million tokens, for calls of more than `above` input tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    above: int = 0
+    per_call_usd: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class PriceList:
+    """A tariff in plain floats: asking genai-prices about each call would cost 0.3 ms of CPU."""
+
+    tiers: Sequence[Rates]
+    """In rising order. A long prompt moves the whole call to a later tier."""
+
+    def usd(self, usage: Usage) -> float:
+        rates = self._reached(usage)[-1]
+        fresh = max(usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens, 0)
+        millionths = (
+            fresh * rates.input
+            + usage.cached_tokens * rates.cache_read
+            + usage.cache_write_tokens * rates.cache_write
+            + usage.output_tokens * rates.output
+        )
+        return millionths / 1e6 + rates.per_call_usd
+
+    def worst_usd(self, usage: Usage) -> float:
+        return max(
+            usage.input_tokens * max(rates.input, rates.cache_read, rates.cache_write) / 1e6
+            + usage.output_tokens * rates.output / 1e6
+            + rates.per_call_usd
+            for rates in self._reached(usage)
+        )
+
+    def _reached(self, usage: Usage) -> list[Rates]:
+        return [tier for tier in self.tiers if tier.above < usage.input_tokens or not tier.above]
+
+
+def find_tariff(price: Price | None, model: str, address: str) -> Tariff | None:
+    """The study's price, or else the list price of `model` at `address`; None if unpriced."""
+    return own_tariff(price) if price else listed_tariff(model, address)
+
+
+def own_tariff(price: Price) -> PriceList:
+    """Cache reads and writes that have no price of their own cost as much as other input."""
+    read = price.input if price.cache_read is None else price.cache_read
+    write = price.input if price.cache_write is None else price.cache_write
+    return PriceList([Rates(price.input, price.output, read, write)])
+
+
+def listed_tariff(model: str, address: str) -> PriceList | None:
+    """The address decides the vendor, so a server of one's own never gets a vendor's price."""
+    if not address.startswith("https://"):
+        return None
+    import genai_prices  # takes 0.2 s
+
+    try:
+        found = genai_prices.calc_price(genai_prices.Usage(), model, provider_api_url=address)
+    except LookupError:
+        return None
+    if found.provider.id in _OWN_DEPLOYMENTS:
+        return None
+    listed = found.model_price
+    starts = {tier.start for rate in vars(listed).values() for tier in getattr(rate, "tiers", ())}
+    tiers = [_rates_above(start, listed) for start in sorted({0, *starts})]
+    # Hundreds of entries have no token prices at all. That means unknown, not free.
+    return PriceList(tiers) if tiers[0].input else None
+
+
+def _rates_above(tokens: int, listed: Any) -> Rates:
+    def rate(given: Any, default: float = 0.0) -> float:
+        if given is None:
+            return default
+        if not hasattr(given, "tiers"):
+            return float(given)
+        return float([given.base, *(t.price for t in given.tiers if t.start <= tokens)][-1])
+
+    fresh = rate(listed.input_mtok)
+    return Rates(
+        input=fresh,
+        output=rate(listed.output_mtok),
+        cache_read=rate(listed.cache_read_mtok, fresh),
+        cache_write=rate(listed.cache_write_mtok, fresh),
+        above=tokens,
+        per_call_usd=rate(listed.requests_kcount) / 1000,
+    )
