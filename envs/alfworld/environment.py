@@ -1,0 +1,147 @@
+"""The ALFWorld environment and its sessions."""
+
+import os
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import anyio
+from pydantic import BeforeValidator, Field
+
+from jevloop.envs.alfworld.games import GOAL, game_tasks
+from jevloop.envs.alfworld.pool import INSTALL, Pool, Worker
+from jevloop.envs.listed import ListedRules, Listing, follow_walkthrough
+from jevloop.policies.plan import Plan
+from jevloop.policies.world import Observation, Situation, Task
+from jevloop.runtime.clock import Stopwatch
+from jevloop.runtime.environment import Environment, Session
+from jevloop.runtime.faults import UsageError
+from jevloop.runtime.host import Host
+from jevloop.runtime.log import Trace
+from jevloop.runtime.settings import ExistingPath, Settings
+
+_BANNER = "-= Welcome to TextWorld, ALFRED! =-"
+_Patterns = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class AlfWorldSettings(Settings):
+    operational = frozenset({"path", "workers"})
+    sampling = frozenset({"games"})
+
+    path: ExistingPath
+    games: _Patterns | None = None
+    workers: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 8), ge=1, le=256)
+
+
+class AlfWorldRules(ListedRules):
+    old_observation_chars = 1000
+    example = """\
+{"summary": "I need a mug and have not seen one yet.", "steps": [{"subgoal": "go to where a mug \
+is likeliest to stand", "routine": true, "options": [{"action": "go to countertop 1", "expect": \
+"see what is on it"}, {"action": "go to cabinet 1", "expect": "it may need opening"}], "choice": \
+0, "repeat": 1, "until": null, "may_fail": false}], "delegate": true, "composable": false, \
+"done": null}"""
+
+    def __init__(self) -> None:
+        super().__init__(
+            """\
+You are in a house. Each observation ends with the valid actions; an action is one of them, word \
+for word. Things are numbered, as in "mug 2". You see and use only what is where you stand, so go \
+to a place first, and open it if it is closed. You carry one thing at a time.
+Actions read like: go to R, open R, close R, take X from R, clean X with a sinkbasin, heat X with \
+a microwave, cool X with a fridge, use a desklamp, examine X, inventory, look. Placing a thing is \
+"put X in/on R" in some games and "move X to R" in others: until you have seen which, offer both.
+The episode ends by itself when the task is done, so you need not finish it.""",
+            reserved=("slice *",),
+        )
+
+
+class AlfWorld(Environment[AlfWorldSettings]):
+    """Household tasks in a bounded text simulator."""
+
+    settings_type = AlfWorldSettings
+    tier = "T1"
+    rules: AlfWorldRules = AlfWorldRules()
+    solver = "oracle"
+    default_limits = {"actions": 50, "frontier_calls": 50}  # noqa: RUF012
+    max_sessions = 32
+    _pool: Pool | None = None
+
+    def tasks(self, seeds: Sequence[int] | None) -> Iterator[Task]:
+        if seeds is not None:
+            raise UsageError("its games take no seeds; choose them by name, with `games`")
+        return game_tasks(self.settings.path, self.settings.games)
+
+    async def probe(self) -> str:
+        _require_extra()
+        count = await anyio.to_thread.run_sync(lambda: sum(1 for _ in self.tasks(None)))
+        return f"{count} games"
+
+    async def start(self, host: Host) -> None:
+        _require_extra()
+        self._pool = Pool(self.settings.workers)
+
+    async def stop(self) -> None:
+        if self._pool is not None:
+            await self._pool.stop()
+
+    def session(self, task: Task, trace: Trace) -> Session:
+        assert self._pool is not None
+        return _GameSession(self._pool, task.data, trace.stopwatch)
+
+    async def solve(self, situation: Situation) -> Plan:
+        return await follow_walkthrough(situation, self.rules)
+
+
+def _require_extra() -> None:
+    # Only workers import it: that takes a second, and changes the process's environment.
+    if find_spec("alfworld") is None:
+        raise UsageError(f"alfworld is not installed. {INSTALL}")
+
+
+class _GameSession(Session):
+    _seat: tuple[Worker, int] | None = None
+    _listing: Listing
+    _won = False
+
+    def __init__(self, pool: Pool, game: str, stopwatch: Stopwatch) -> None:
+        self._pool = pool
+        self._game = game
+        self._stopwatch = stopwatch
+
+    async def start(self) -> Observation:
+        worker, number = self._seat = self._pool.seat(self._game)
+        # The first arm pays for a translation that the others reuse, so it is in no arm's time.
+        with self._stopwatch.paused():
+            async with worker.turn:
+                scene = await worker.ask(number, "load", self._game)
+        scene["text"] = GOAL.sub("", scene["text"].replace(_BANNER, ""))
+        return self._observe(scene)
+
+    async def step(self, action: str) -> Observation:
+        if (command := self._listing.find(action)) is None:
+            return self._listing.refusal()
+        return self._observe(await self._ask("step", command))
+
+    async def verify(self, answer: str | None) -> float:
+        return float(self._won)
+
+    async def close(self) -> None:
+        if self._seat is not None:
+            worker, number = self._seat
+            worker.release(number)
+
+    def _observe(self, scene: dict[str, Any]) -> Observation:
+        self._won = scene["won"]
+        self._listing = Listing(scene["commands"], lambda: self._ask("walkthrough"))
+        return self._listing.show(scene["text"].strip(), terminal=self._won)
+
+    async def _ask(self, method: str, *arguments: str) -> Any:
+        assert self._seat is not None
+        worker, number = self._seat
+        with self._stopwatch.paused():
+            await worker.turn.acquire()
+        try:
+            return await worker.ask(number, method, *arguments)
+        finally:
+            worker.turn.release()

@@ -1,0 +1,87 @@
+"""Worlds that list their valid actions: their rules, and an oracle that follows a walkthrough."""
+
+import random
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from jevloop.policies.eligibility import MOST_OPTIONS
+from jevloop.policies.plan import Done, Option, Plan, Step
+from jevloop.policies.world import Effect, Observation, Rules, Situation, Validity
+
+
+def _fold(action: str) -> str:
+    return " ".join(action.casefold().split())
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """The `data` of an observation in such a world."""
+
+    actions: Sequence[str] | None
+    """None if any text is an action."""
+    walkthrough: Callable[[], Awaitable[Sequence[str]]]
+    """Actions that win from here; none if nothing does."""
+
+    def find(self, action: str) -> str | None:
+        """The action as the world spells it, or None if it is not valid."""
+        if self.actions is None or action in self.actions:
+            return action
+        folded = _fold(action)
+        return next((listed for listed in self.actions if _fold(listed) == folded), None)
+
+    def show(self, text: str, effect: Effect = Effect.OK, *, terminal: bool = False) -> Observation:
+        if self.actions and not terminal:
+            text = f"{text}\n\nValid actions: {'; '.join(self.actions)}"
+        return Observation(text, effect, terminal, self)
+
+    def refusal(self) -> Observation:
+        return self.show("That is not a valid action now, so nothing happened.", Effect.INVALID)
+
+
+class ListedRules(Rules):
+    """An action is reserved if it matches a pattern such as "buy *", or else valid if listed."""
+
+    def __init__(self, grammar: str = Rules.grammar, reserved: Sequence[str] = ()) -> None:
+        patterns = [reserved] if isinstance(reserved, str) else reserved
+        self._reserved = tuple(map(_fold, patterns))
+        self.grammar = grammar
+        if patterns:
+            self.grammar += f"\nThese actions are never routine: {'; '.join(patterns)}"
+
+    def reserves(self, action: str) -> bool:
+        folded = _fold(action)
+        return any(fnmatchcase(folded, pattern) for pattern in self._reserved)
+
+    def check(self, action: str, observation: Observation) -> Validity:
+        if self.reserves(action):
+            return Validity.RESERVED
+        return Validity.INVALID if observation.data.find(action) is None else Validity.VALID
+
+    def canonical(self, action: str, observation: Observation) -> str:
+        return (observation.data.find(action) or action).strip()
+
+
+async def follow_walkthrough(situation: Situation, rules: ListedRules) -> Plan:
+    """One menu for each winning action, among others that are valid now.
+
+    Each subgoal is the winning action itself, since that is all a similarity scorer can match.
+    """
+    listing: Listing = situation.observation.data
+    walk = await listing.walkthrough()
+    if not walk:
+        return Plan(summary="Nothing is left to do.", done=Done("", "the walkthrough has ended"))
+    others = [action for action in listing.actions or () if not rules.reserves(action)]
+    chance = random.Random(f"{situation.task.name}/{situation.task.seed}/{len(situation.actions)}")
+    steps = [
+        _menu(action, () if rules.reserves(action) else others, chance)
+        for action in walk[: situation.horizon]
+    ]
+    return Plan(tuple(steps), f"{len(walk)} actions remain.", delegate=True)
+
+
+def _menu(best: str, valid: Sequence[str], chance: random.Random) -> Step:
+    others = [action for action in valid if action != best]
+    actions = chance.sample(others, min(len(others), MOST_OPTIONS - 1))
+    actions.insert(choice := chance.randint(0, len(actions)), best)
+    return Step(tuple(map(Option, actions)), best, routine=len(actions) > 1, choice=choice)
