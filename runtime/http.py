@@ -1,12 +1,12 @@
 """JSON over HTTP, with no cap on connections and no key in any message."""
 
 import email.utils
+import ssl
 import time
 import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from ssl import SSLContext
 from typing import Any
 
 import httpx
@@ -51,19 +51,35 @@ class Response:
         else:
             reach = Reach.EPISODE
         return Fault(
-            f"{self.summary} {advice}".strip(),
+            self.summary(advice),
             reach,
             retry_after_s=self.retry_after_s,
             throttled=self.status in (429, 529),
         )
 
+    def summary(self, advice: str = "") -> str:
+        said = f"{self.url} answered {self.status}: {self.reason}"
+        return f"{said.rstrip('.: ')}. {advice}" if advice else said
+
     @property
-    def summary(self) -> str:
-        return f"{self.url} answered {self.status}: {self.excerpt}"
+    def reason(self) -> str:
+        """An error's own message, or else what the body looks like."""
+        try:
+            error = orjson.loads(self.body)
+            error = error.get("error", error)
+            message = error.get("message") if isinstance(error, dict) else error
+        except (ValueError, AttributeError):
+            message = None
+        return _one_line(message) if message and isinstance(message, str) else self.excerpt
+
+    @property
+    def text(self) -> str:
+        """Enough of the body to tell what kind of error it is."""
+        return self.body[:4096].decode(errors="replace")
 
     @property
     def excerpt(self) -> str:
-        return " ".join(cut_middle(self.body.decode(errors="replace"), 400).split())
+        return _one_line(self.body.decode(errors="replace"))
 
     @property
     def transient(self) -> bool:
@@ -106,10 +122,21 @@ class HttpClient:
         self.base_url = base_url.rstrip("/")
         self._headers = {"content-type": "application/json", "user-agent": "jevloop"}
         self._headers.update(headers or {})
-        # A key this short is a placeholder such as "EMPTY", and replacing it would mangle replies.
-        self._secrets = tuple(secret.encode() for secret in secrets if len(secret) >= 8)
+        self._secrets: set[bytes] = set()
+        self.hide(*secrets)
         self._urls: dict[str, httpx.URL] = {}
         self._idle: list[httpx.AsyncHTTPTransport] = []
+
+    def hide(self, *secrets: str) -> None:
+        """Keep these out of every reply and message from now on."""
+        for secret in secrets:
+            # Replacing a placeholder, such as "EMPTY" or "anything", would mangle replies.
+            if len(secret) >= (12 if secret.isalpha() and secret.islower() else 8):
+                self._secrets |= {secret.encode(), secret.replace("/", r"\/").encode()}
+
+    def warm_up(self) -> None:
+        """Load certificates and the transport now, rather than in the first request's time."""
+        self._idle.append(self._new_lane())
 
     async def get(self, path: str) -> Response:
         return await self.request("GET", path)
@@ -162,10 +189,19 @@ class HttpClient:
 
     def _new_lane(self) -> httpx.AsyncHTTPTransport:
         limits = httpx.Limits(max_connections=None, keepalive_expiry=_KEEPALIVE_S)
-        return httpx.AsyncHTTPTransport(verify=self._tls, limits=limits, proxy=self._proxy)
+        try:
+            return httpx.AsyncHTTPTransport(verify=self._tls, limits=limits, proxy=self._proxy)
+        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+            raise Fault(  # the error itself may quote the proxy's password
+                f"cannot set up connections to {self.base_url} ({type(error).__name__}). Check "
+                "HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE; a SOCKS proxy needs httpx[socks]",
+                Reach.RUN,
+            ) from None
 
     @cached_property
-    def _tls(self) -> SSLContext:
+    def _tls(self) -> ssl.SSLContext:
+        if self.base_url.startswith("http://"):  # never used, so spare it the certificates
+            return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         return httpx.create_ssl_context()
 
     @cached_property
@@ -174,7 +210,12 @@ class HttpClient:
         if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host):
             return None
         proxies = urllib.request.getproxies()
-        return proxies.get(url.scheme) or proxies.get("all")
+        proxy = proxies.get(url.scheme) or proxies.get("all")
+        return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _one_line(text: str) -> str:
+    return " ".join(cut_middle(text, 400).split())
 
 
 async def _read(reply: httpx.Response, address: str) -> bytes:

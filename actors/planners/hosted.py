@@ -1,5 +1,6 @@
 """An LLM behind an HTTP API. A dialect adds only how its requests and replies are spelled."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
@@ -39,8 +40,8 @@ class HostedPlanner(Planner[SettingsT]):
     default_url: ClassVar[str]
     usual_key_variable: ClassVar[str]
     path: str
-    extras: ClassVar[Mapping[str, tuple[str, ...]]]
-    """What a request can do without, each with the words by which a server refuses it."""
+    extras: ClassVar[Mapping[str, str]]
+    """What a request can do without, each with a pattern for the errors that refuse it."""
 
     @abstractmethod
     def write(self, prompt: Prompt, extras: frozenset[str]) -> Json:
@@ -66,6 +67,10 @@ class HostedPlanner(Planner[SettingsT]):
     def key_variable(self) -> str:
         return self.settings.api_key_env or self.usual_key_variable
 
+    @property
+    def key_advice(self) -> str:
+        return f"Set {self.key_variable} to a key that may use this model"
+
     @cached_property
     def tariff(self) -> Tariff | None:
         if self.settings.price is not None:
@@ -85,6 +90,7 @@ class HostedPlanner(Planner[SettingsT]):
     async def start(self, host: Host) -> None:
         self._warn = host.log.warn
         self.http = await self.connect()
+        self.http.warm_up()
 
     async def stop(self) -> None:
         if hasattr(self, "http"):
@@ -130,13 +136,13 @@ class HostedPlanner(Planner[SettingsT]):
         """The extra that an error blames, if any."""
         if response.status not in (400, 403, 422, 501):
             return None
-        words = response.excerpt.lower()
-        blamed = (name for name, signs in self.extras.items() if any(s in words for s in signs))
+        words = response.text.lower()
+        blamed = (name for name, pattern in self.extras.items() if re.search(pattern, words))
         return next((name for name in blamed if name in extras), None)
 
     def fault(self, response: Response) -> Fault:
-        advice = f"Set {self.key_variable} to a key that may use this model"
-        return classify(response, advice, self.settings.max_output_tokens, self._has_worked)
+        output_cap = self.settings.max_output_tokens
+        return classify(response, self.key_advice, output_cap, has_worked=self._has_worked)
 
     def _settle_on(self, extras: frozenset[str]) -> None:
         """An extra is given up for good only once a request without it has been answered."""
@@ -188,8 +194,14 @@ class HostedPlanner(Planner[SettingsT]):
 
 
 def counted(**tokens: object) -> Usage | None:
-    """A reply's token counts, or None if they are absent or absurd: no prompt has no tokens."""
+    """A reply's token counts, or None if they are absent or absurd: no prompt has no tokens.
+
+    A provider that counts its cache apart from the input gives `uncached_tokens`.
+    """
     counts = {name: count for name, count in tokens.items() if type(count) is int and count >= 0}
+    if "uncached_tokens" in counts:
+        cache = counts.get("cached_tokens", 0) + counts.get("cache_write_tokens", 0)
+        counts["input_tokens"] = counts.pop("uncached_tokens") + cache
     if not counts.get("input_tokens") or "output_tokens" not in counts:
         return None
     return Usage(**counts)

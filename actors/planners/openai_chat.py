@@ -11,6 +11,8 @@ from jevloop.runtime.usage import Completion, Usage
 
 OPENAI_URL = "https://api.openai.com/v1"
 _OUTPUT_CAPS = frozenset({"max_tokens", "max_completion_tokens"})
+# A cap that is merely too large must stay: without it, nothing bounds the cost.
+_NOT_TAKEN = "unsupported|not supported|unknown|unrecognized|not permitted|not allowed|both"
 
 
 class OpenAIChat(HostedPlanner[HostedSettings]):
@@ -18,10 +20,10 @@ class OpenAIChat(HostedPlanner[HostedSettings]):
     usual_key_variable = "OPENAI_API_KEY"
     path = "/chat/completions"
     extras: ClassVar = {
-        "structured_output": ("response_format", "response format", "schema", "structured output"),
-        "prompt_caching": ("prompt_cache",),
-        "max_tokens": ("max_tokens",),
-        "max_completion_tokens": ("max_completion_tokens",),
+        "structured_output": "response.format|schema|structured output",
+        "prompt_caching": "prompt_cache",
+        "max_tokens": f"(?s)^(?=.*max_tokens).*({_NOT_TAKEN})",
+        "max_completion_tokens": f"(?s)^(?=.*max_completion_tokens).*({_NOT_TAKEN})",
     }
 
     def write(self, prompt: Prompt, extras: frozenset[str]) -> Json:

@@ -36,12 +36,12 @@ _WINDOW = re.compile(r"context length (?:is|of) \(?(\d+)")
 _LEAST_PROMPT_TOKENS = 500
 
 
-def classify(response: Response, key_advice: str, output_cap: int, has_worked: bool) -> Fault:
+def classify(response: Response, key_advice: str, output_cap: int, *, has_worked: bool) -> Fault:
     """The fault for an error status. `has_worked`: these settings have been answered before."""
-    status, words = response.status, response.excerpt
+    status, words = response.status, response.text
 
     def fault(reach: Reach, advice: str = "") -> Fault:
-        return Fault(f"{response.summary} {advice}".strip(), reach)
+        return Fault(response.summary(advice), reach)
 
     if status >= 500:
         return response.fault()
@@ -60,7 +60,7 @@ def classify(response: Response, key_advice: str, output_cap: int, has_worked: b
         if window and int(window[1]) < output_cap + _LEAST_PROMPT_TOKENS:
             advice = f"max_output_tokens = {output_cap} leaves no room for any prompt: lower it"
             return fault(Reach.RUN, advice)
-        return ContextOverflow(response.summary)
+        return ContextOverflow(response.summary())
     if has_worked:
         return fault(Reach.EPISODE)
     return fault(Reach.RUN, "No request has been accepted yet: check the model's settings")

@@ -1,0 +1,126 @@
+"""`bedrock:`: Amazon Bedrock's Converse API."""
+
+import os
+from typing import ClassVar
+from urllib.parse import quote, urlsplit
+
+import orjson
+from pydantic import Field, field_validator
+
+from jevloop.actors.planners.aws_signing import Signer, find_signer
+from jevloop.actors.planners.hosted import HostedPlanner, Json, counted
+from jevloop.actors.planners.hosted_settings import HostedSettings
+from jevloop.actors.planners.keys import read_key
+from jevloop.policies.transcript import Prompt
+from jevloop.runtime.faults import UsageError
+from jevloop.runtime.http import HttpClient, Response
+from jevloop.runtime.jsonl import to_line
+from jevloop.runtime.usage import Completion
+
+_CACHE_POINT = {"cachePoint": {"type": "default"}}
+_WHOLE = ("end_turn", "stop_sequence", None)
+_NO_REGION = 'Bedrock needs a region: set region = "us-east-1" beside `model`, or AWS_REGION'
+
+
+class BedrockSettings(HostedSettings):
+    operational = HostedSettings.operational | {"region"}
+
+    region: str | None = None
+    temperature: float | None = Field(None, ge=0, le=1)
+
+    @field_validator("region")
+    @classmethod
+    def _is_a_region(cls, region: str | None) -> str | None:
+        if region is not None and not region.strip().replace("-", "").isalnum():
+            raise ValueError("give a region's code, as in 'us-east-1'")
+        return region and region.strip().lower()
+
+
+class Bedrock(HostedPlanner[BedrockSettings]):
+    settings_type = BedrockSettings
+    usual_key_variable = "AWS_BEARER_TOKEN_BEDROCK"
+    extras: ClassVar = {
+        "prompt_caching": "cachepoint|prompt caching",
+        "structured_output": r"outputconfig(?!\.effort)|output.format|schema|structured output",
+    }
+
+    def __init__(self, settings: BedrockSettings) -> None:
+        super().__init__(settings)
+        self._route = f"/model/{quote(settings.name, safe='')}"
+        self.path = f"{self._route}/converse"
+        self._region = settings.region or os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION")
+        if not (self._region or settings.base_url):
+            raise UsageError(_NO_REGION)
+        self._signer: Signer | None = None
+
+    @property
+    def address(self) -> str:
+        return self.settings.base_url or f"https://bedrock-runtime.{self._region}.amazonaws.com"
+
+    @property
+    def key_advice(self) -> str:
+        if self._signer is None:
+            return super().key_advice
+        return "Renew the AWS credentials, or allow them to invoke this model"
+
+    async def connect(self) -> HttpClient:
+        named = self.settings.api_key_env is not None
+        key = read_key(self.key_variable, self.settings.model, required=named)
+        # For a gateway, look no further than the environment: the search ends in network calls.
+        at_aws = (urlsplit(self.address).hostname or "").endswith((".amazonaws.com", ".api.aws"))
+        if key is None and (at_aws or os.getenv("AWS_ACCESS_KEY_ID") or os.getenv("AWS_PROFILE")):
+            if not self._region:
+                raise UsageError(_NO_REGION)
+            self._signer = await find_signer(self._region, self.key_variable)
+        return HttpClient(self.address, self.headers(key), (key,) if key else ())
+
+    async def post(self, path: str, body: Json) -> Response:
+        content = to_line(body)
+        headers = await self._signer.sign(self.http, path, content) if self._signer else None
+        return await self.http.request("POST", path, content, headers)
+
+    def write(self, prompt: Prompt, extras: frozenset[str]) -> Json:
+        settings = self.settings
+        cache_point = [_CACHE_POINT] if "prompt_caching" in extras else []
+        messages: list[Json] = [
+            {"role": role, "content": [{"text": text}]} for role, text in prompt.messages
+        ]
+        if len(messages) > 1:  # all up to here opens the next request too
+            messages[-2]["content"] += cache_point
+        body: Json = {
+            "messages": messages,
+            "inferenceConfig": {"maxTokens": settings.max_output_tokens},
+        }
+        if prompt.system:
+            body["system"] = [{"text": prompt.system}, *cache_point]
+        if prompt.schema and "structured_output" in extras:
+            schema = {"name": "menu", "schema": orjson.dumps(prompt.schema).decode()}
+            text_format = {"type": "json_schema", "structure": {"jsonSchema": schema}}
+            body["outputConfig"] = {"textFormat": text_format}
+        if settings.reasoning_effort:
+            body.setdefault("outputConfig", {})["effort"] = settings.reasoning_effort
+        if settings.temperature is not None:
+            body["inferenceConfig"]["temperature"] = settings.temperature
+        return body
+
+    def read(self, reply: Json) -> Completion:
+        text = "".join(block.get("text", "") for block in reply["output"]["message"]["content"])
+        usage = reply.get("usage") or {}
+        tokens = counted(
+            uncached_tokens=usage.get("inputTokens"),
+            output_tokens=usage.get("outputTokens"),
+            cached_tokens=usage.get("cacheReadInputTokens"),
+            cache_write_tokens=usage.get("cacheWriteInputTokens"),
+        )
+        return Completion(text, tokens, reply.get("stopReason") not in _WHOLE)
+
+    async def look_up_model(self) -> str:
+        """Counting tokens is free, but not every model and not every role is allowed it."""
+        messages = [{"role": "user", "content": [{"text": "ready?"}]}]
+        body = {"input": {"converse": {"messages": messages}}}
+        response = await self.post(f"{self._route}/count-tokens", body)
+        if response.status == 200:
+            return f"{self.address} serves {self.settings.name}"
+        if response.status in (400, 404) or "bedrock:CountTokens" in response.text:
+            return f"{self.address} answers, but does not confirm the model ({response.reason})"
+        raise self.fault(response)

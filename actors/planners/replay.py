@@ -1,0 +1,103 @@
+"""`replay:DIR`: a recorded run's frontier replies, played back at no cost."""
+
+from itertools import zip_longest
+from pathlib import Path
+
+import anyio
+from pydantic import ConfigDict, TypeAdapter, ValidationInfo, field_validator
+
+from jevloop.actors.planners.base import Planner, PlannerSettings
+from jevloop.actors.planners.recording import RecordedCall, Recording
+from jevloop.policies.text import cut_middle
+from jevloop.runtime.faults import ContextOverflow, Fault
+from jevloop.runtime.host import Host
+from jevloop.runtime.jsonl import EVENTS
+from jevloop.runtime.messages import PlanRequest
+from jevloop.runtime.settings import ExistingPath
+from jevloop.runtime.usage import Completion, Free, Tariff
+
+_SAME_PROMPTS = {"D0": "D1", "D1": "D0"}
+
+
+class ReplaySettings(PlannerSettings):
+    # So that `--set planner.model=replay:DIR` works on the study file that made the recording.
+    model_config = ConfigDict(extra="ignore")
+
+    @field_validator("model")
+    @classmethod
+    def _names_a_run(cls, model: str, info: ValidationInfo) -> str:
+        given = model.partition(":")[2].strip().removesuffix(EVENTS) or "."
+        folder = TypeAdapter(ExistingPath).validate_python(given, context=info.context)
+        if not (folder / EVENTS).is_file():
+            raise ValueError(f"{folder} has no {EVENTS}; name the folder of an earlier run")
+        return f"replay:{folder}"
+
+
+class Replay(Planner[ReplaySettings]):
+    """Gives a reply only to an episode that has run the very actions that led to it."""
+
+    settings_type = ReplaySettings
+    caveat = "a recording, no live LLM"
+    can_hang = False
+
+    @property
+    def tariff(self) -> Tariff:
+        return Free()
+
+    async def start(self, host: Host) -> None:
+        self._warn = host.log.warn
+        self._warned: set[str] = set()
+        self._recording = await self._load()
+
+    async def probe(self) -> str:
+        episodes = (await self._load()).episodes.values()
+        replies = sum(len(recorded.calls) for recorded in episodes)
+        return f"{replies:,} replies from {len(episodes):,} episodes"
+
+    async def _load(self) -> Recording:
+        log = Path(self.settings.name, EVENTS)
+        return await anyio.to_thread.run_sync(Recording, log, abandon_on_cancel=True)
+
+    async def plan(self, request: PlanRequest) -> Completion:
+        call = self._recorded_call(request)
+        if call.observation_hash != hash(request.situation.observation.text):
+            request.trace.note("replay", observation="differs from the recording")
+            self._warn_once(
+                "observation",
+                f"{request.trace.episode} ran the recorded actions but sees something else; "
+                "its replies are still played back",
+            )
+        return self._recording.reply(call)
+
+    def _recorded_call(self, request: PlanRequest) -> RecordedCall:
+        episode, episodes = request.trace.episode, self._recording.episodes
+        block, _, level = episode.rpartition("/")
+        recorded = episodes.get(episode) or episodes.get(f"{block}/{_SAME_PROMPTS.get(level)}")
+        if recorded is None:
+            raise self._left(episode, "it was never recorded")
+        made = request.trace.tally.row["frontier_calls"]
+        call = recorded.calls[made] if made < len(recorded.calls) else None
+        then = recorded.actions[: call.actions_before] if call else recorded.actions
+        for number, (ours, theirs) in enumerate(zip_longest(request.situation.actions, then), 1):
+            if ours != theirs:
+                difference = f"its action {number} was {_shown(ours)}, not {_shown(theirs)}"
+                raise self._left(episode, f"before call {made + 1}, {difference}")
+        if call is not None:
+            return call
+        if recorded.reason == "context_limit":
+            raise ContextOverflow("the recorded prompt was too long here")
+        raise self._left(episode, f"it needs reply {made + 1}, and only {made} were recorded")
+
+    def _left(self, episode: str, how: str) -> Fault:
+        message = f"{episode} left the recording in {self.settings.name}: {how}"
+        self._warn_once("left", f"{message}. Such episodes are aborted, and their rows say why")
+        return Fault(message)
+
+    def _warn_once(self, kind: str, message: str) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            self._warn(message)
+
+
+def _shown(action: str | None) -> str:
+    return "absent" if action is None else repr(cut_middle(action, 80))
