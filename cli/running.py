@@ -1,22 +1,59 @@
-"""Running a study in the foreground."""
+"""Running a study in the foreground, for `run` and `resume`."""
 
+import shlex
+from contextlib import ExitStack
 from pathlib import Path
 
 import anyio
 
+from jevloop.cli.progress import Narrator, showing
+from jevloop.cli.signals import cancelled_by_signals
 from jevloop.cli.terminal import ExitCode, tell
-from jevloop.study.folder import open_folder
-from jevloop.study.run import StudyRun
+from jevloop.runtime.faults import UsageError
+from jevloop.runtime.tuning import tune_garbage_collector
+from jevloop.study.folder import RunFolder, open_folder
+from jevloop.study.run import Progress, StudyRun
 from jevloop.study.study import Study
 
 
-def run_to_the_end(study: Study, out: Path) -> ExitCode:
-    with open_folder(out, study) as folder:
+def run_in_foreground(
+    study: Study, out: Path, *, events: str | None, workers: int | None, ray: str | None
+) -> ExitCode:
+    if events not in (None, "-"):
+        raise UsageError("--events takes only '-', for stdout; the file is DIR/events.jsonl")
+    with open_folder(out, study) as folder, ExitStack() as stack:
+        if events:
+            from jevloop.cli.live.stream import events_to_stdout
 
-        async def run() -> bool:
-            end = await StudyRun(study, folder, tell).run()
-            tell(f"{end.finished}/{end.planned} episodes finished. {end.stopped_by or ''}")
-            return end.finished == end.planned
+            stack.enter_context(events_to_stdout(folder.path, folder.events.size()))
+        tune_garbage_collector()
+        end = anyio.run(_run, study, folder, out, workers, ray, backend=study.table.backend)
+    if not events and (end.finished or end.aborted):
+        _print_report(out)
+    if end.finished == end.planned:
+        return ExitCode.OK
+    tell(f"The run is partial: {end.stopped_by or 'some episodes are aborted'}.")
+    tell(_advice(out))
+    return ExitCode.INTERRUPTED if end.stopped_by == "interrupted" else ExitCode.INCOMPLETE
 
-        complete = anyio.run(run, backend=study.table.backend)
-    return ExitCode.OK if complete else ExitCode.INCOMPLETE
+
+async def _run(
+    study: Study, folder: RunFolder, out: Path, workers: int | None, ray: str | None
+) -> Progress:
+    run = StudyRun(study, folder, tell)
+    narrator = Narrator(run.progress, priced=study.planner.tariff is not None)
+    with cancelled_by_signals(_advice(out)), showing(narrator):
+        await run.run(workers=workers, ray=ray)
+    tell(f"{narrator.totals(run.progress())}; written to {out}")
+    return run.progress()
+
+
+def _advice(out: Path) -> str:
+    return f"To go on: jevloop resume {shlex.quote(str(out))}"
+
+
+def _print_report(out: Path) -> None:
+    from jevloop.report.build import build_report
+    from jevloop.report.terminal import print_summary
+
+    print_summary(build_report([out]))

@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from enum import IntEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,6 +16,16 @@ StudyArgument = Annotated[
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in limits.usd=5."),
+]
+FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
+EventsOption = Annotated[
+    str | None, typer.Option(metavar="-", help="Stream events to stdout, in place of the report.")
+]
+WorkersOption = Annotated[
+    int | None, typer.Option(metavar="N", min=1, max=1024, help="Play episodes in N processes.")
+]
+RayOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Play episodes on this Ray cluster.")
 ]
 
 

@@ -69,16 +69,25 @@ class Bridge:
         return self._loop
 
 
-def _waker(event: anyio.Event) -> Callable[["asyncio.Task[Any]"], None]:
-    """A callback that sets `event` from the bridge's thread without waiting for the other loop."""
+def from_anywhere(callback: Callable[[], None]) -> Callable[[], None]:
+    """Let another thread, or a signal handler, have this loop run `callback`, without waiting."""
     native: Any = current_token().native_token
     soon = getattr(native, "call_soon_threadsafe", None) or native.run_sync_soon
+
+    def schedule() -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has ended
+            soon(callback)
+
+    return schedule
+
+
+def _waker(event: anyio.Event) -> Callable[["asyncio.Task[Any]"], None]:
+    set_event = from_anywhere(event.set)
 
     def wake(task: "asyncio.Task[Any]") -> None:
         if not task.cancelled():
             task.exception()  # marks it as seen, in case the caller has gone
-        with contextlib.suppress(RuntimeError):  # the caller's loop has ended
-            soon(event.set)
+        set_event()
 
     return wake
 

@@ -72,6 +72,7 @@ class Caller:
     async def _send(self, trace: Trace, claim: Claim, send: Send) -> Completion:
         if claim.usd:
             trace.emit(Reserved(event="reserved", role=self.role, worst_usd=claim.usd))
+            await self.gate.flush()
         if self.timeout_s is None:
             return await send()
         with anyio.move_on_after(self.timeout_s):

@@ -37,6 +37,9 @@ class Gate(Protocol):
     def settle(self, claim: Claim, settlement: Settlement) -> None:
         """Called exactly once for each `reserve` that returned."""
 
+    async def flush(self) -> None:
+        """Return once the events logged so far are in the run's file, wherever that is."""
+
 
 class OpenGate:
     """A gate with no limits, for work outside a run."""
@@ -45,4 +48,7 @@ class OpenGate:
         return
 
     def settle(self, claim: Claim, settlement: Settlement) -> None:
+        return
+
+    async def flush(self) -> None:
         return

@@ -13,6 +13,7 @@ from jevloop.runtime.faults import Fault, Reach, UsageError
 EVENTS = "events.jsonl"
 ROWS = "episodes.jsonl"
 STUDY = "study.json"
+_CHUNK_BYTES = 2**16
 
 
 def to_line(value: Any) -> bytes:
@@ -45,14 +46,43 @@ class Appender:
             reason="crashed",
         )
 
+    def size(self) -> int:
+        return os.fstat(self._descriptor).st_size
+
     def close(self) -> None:
         os.close(self._descriptor)
 
 
-def read_lines(path: Path, offset: int = 0) -> Iterator[tuple[dict[str, Any], int]]:
+def mend_tail(path: Path) -> None:
+    """End a last line that lacks only its line break, and drop one that a kill tore."""
+    if not path.exists():
+        return
+    with path.open("r+b") as file:
+        start = end = file.seek(0, os.SEEK_END)
+        while start > 0:
+            chunk_start = file.seek(max(start - _CHUNK_BYTES, 0))
+            found = file.read(start - chunk_start).rfind(b"\n")
+            start = chunk_start + found + 1
+            if found >= 0:
+                break
+        if start == end:
+            return
+        file.seek(start)
+        try:
+            orjson.loads(file.read())
+        except orjson.JSONDecodeError:
+            file.truncate(start)
+        else:
+            file.write(b"\n")
+
+
+def read_lines(
+    path: Path, offset: int = 0, containing: bytes = b""
+) -> Iterator[tuple[dict[str, Any], int]]:
     """Yield each whole line from `offset` on, with the offset just after it.
 
     A last line with no line break is still being written, or was torn, and is left alone.
+    Lines without `containing` are passed over unparsed.
     """
     if not path.exists():
         return
@@ -62,7 +92,7 @@ def read_lines(path: Path, offset: int = 0) -> Iterator[tuple[dict[str, Any], in
             if not line.endswith(b"\n"):
                 return
             start, offset = offset, offset + len(line)
-            if line.isspace():
+            if containing not in line or line.isspace():
                 continue
             try:
                 value = orjson.loads(line.removeprefix(b"\xef\xbb\xbf"))

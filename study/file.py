@@ -2,7 +2,8 @@
 
 import codecs
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -56,14 +57,18 @@ def _decode(data: bytes) -> str:
         return data.decode("cp1252", errors="replace")
 
 
-def apply_overrides(table: dict[str, Any], overrides: Iterable[str]) -> None:
+def apply_overrides(table: dict[str, Any], overrides: Iterable[str] | Mapping[str, Any]) -> None:
     """Apply each KEY=VALUE. `tasks.KEY` sets every `[[tasks]]` table, `tasks.0.KEY` the first."""
-    for override in overrides:
-        key, equals, text = override.partition("=")
-        path = key.strip().replace("[", ".").replace("]", "").split(".")
-        if not equals or not all(path):
-            raise UsageError(f"--set {override}: write KEY=VALUE, as in --set limits.usd=5")
-        _assign(table, path, _value(text.strip()), override)
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split, overrides)
+    for key, value in pairs:
+        _assign(table, key.strip().replace("[", ".").replace("]", "").split("."), value, key)
+
+
+def _split(override: str) -> tuple[str, Any]:
+    key, equals, text = override.partition("=")
+    if not (key and equals):
+        raise UsageError(f"--set {override}: write KEY=VALUE, as in --set limits.usd=5")
+    return key, _value(text.strip())
 
 
 def _value(text: str) -> Any:
@@ -88,6 +93,6 @@ def _assign(node: Any, path: list[str], value: Any, override: str) -> None:
         if rest:
             _assign(node.setdefault(key, {}), rest, value, override)
         else:
-            node[key] = value
+            node[key] = deepcopy(value)
     else:
         raise UsageError(f"--set {override}: what comes before {head!r} is not a table")

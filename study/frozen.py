@@ -34,6 +34,7 @@ def freeze(study: Study) -> Frozen:
         "run_id": new_run_id(),
         "frozen_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "name": study.table.name,
+        "live": study.live,
         "protocol": digest(sorted(world["protocol"] for world in worlds)),
         "margin": study.table.margin,
         "attempts": study.table.attempts,

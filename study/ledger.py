@@ -39,9 +39,9 @@ class Ledger:
             self._aborted.pop(key, None)
             self._may_have_acted.discard(key)
 
-    def has_row(self, episode: str, try_number: int) -> bool:
+    def lacks_row(self, episode: str, try_number: int) -> bool:
         key = _key(episode)
-        return key in self._finished or try_number <= self._aborted.get(key, 0)
+        return key not in self._finished and try_number > self._aborted.get(key, 0)
 
     def next_try(self, episode: str, *, repeatable: bool) -> int | None:
         """The number of the try to make, or None if the episode must not run again."""

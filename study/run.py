@@ -10,11 +10,12 @@ import anyio
 from jevloop.runtime.episode import Outcome
 from jevloop.runtime.events import RunEnded, RunStarted, Status
 from jevloop.runtime.faults import Fault, describe, ungrouped
-from jevloop.runtime.jsonl import to_line
 from jevloop.runtime.log import EventLog
 from jevloop.runtime.spec import EpisodeSpec
+from jevloop.study.capacity import fit_concurrency
 from jevloop.study.folder import RunFolder
 from jevloop.study.gatekeeper import Gatekeeper
+from jevloop.study.leftovers import sweep
 from jevloop.study.runtime import open_runtime
 from jevloop.study.scheduler import Scheduler
 from jevloop.study.slots import Slots
@@ -31,9 +32,6 @@ class Players(Protocol):
     def statistics(self) -> dict[str, Any]: ...
 
 
-OpenPlayers = Callable[["StudyRun"], AbstractAsyncContextManager[Players]]
-
-
 @dataclass(frozen=True, slots=True)
 class Progress:
     """Where a run stands, its earlier sittings included."""
@@ -47,13 +45,6 @@ class Progress:
     stopped_by: str | None
 
 
-def in_this_process(run: "StudyRun") -> AbstractAsyncContextManager[Players]:
-    folder = run.folder
-    return open_runtime(
-        run.study, log=run.log, gate=run.gate, run_id=folder.frozen["run_id"], folder=folder.path
-    )
-
-
 class StudyRun:
     """Plays what is left of a study. To interrupt it, cancel `run`."""
 
@@ -64,7 +55,7 @@ class StudyRun:
         self.folder = folder
         self.log = EventLog(folder.events, on_warning)
         self.gate = Gatekeeper(study, self.log, folder.ledger.spent_usd)
-        self._slots = Slots(study, study.table.concurrency)
+        self._slots = Slots(study, fit_concurrency(study, self.log.warn))
         self._earlier_calls = folder.ledger.frontier_calls
         self._stopped_by: str | None = None
 
@@ -76,14 +67,12 @@ class StudyRun:
             aborted=ledger.aborted,
             running=self._slots.running,
             frontier_calls=self._earlier_calls + self.gate.calls,
-            spent_usd=self.gate.spent_usd,
+            spent_usd=self.gate.purse.spent_usd,
             stopped_by=self._stopped_by,
         )
 
-    async def run(self, open_players: OpenPlayers = in_this_process) -> Progress:
+    async def run(self, *, workers: int | None = None, ray: str | None = None) -> Progress:
         start = self.progress()
-        if start.finished == start.planned:
-            return start
         name = self.study.table.name
         try:
             self.log.emit(
@@ -91,8 +80,12 @@ class StudyRun:
                     event="run_started", study=name, planned=start.planned, finished=start.finished
                 )
             )
-            async with open_players(self) as players:
-                await self._schedule(players)
+            if self.folder.is_resumed:
+                await sweep(self.study, self.folder, self.log)
+            if start.finished < start.planned:
+                async with self._open_players(workers, ray) as players:
+                    self.folder.record_checkpoints(self.study)
+                    await self._schedule(players)
         except Fault as fault:
             self._stopped_by = self._stopped_by or describe(fault)
         except anyio.get_cancelled_exc_class():
@@ -102,19 +95,24 @@ class StudyRun:
             self._log_end()
         return self.progress()
 
+    def _open_players(
+        self, workers: int | None, ray: str | None
+    ) -> AbstractAsyncContextManager[Players]:
+        study, folder = self.study, self.folder
+        if ray is None and workers in (None, 1):
+            return open_runtime(
+                study, log=self.log, gate=self.gate, run_id=folder.run_id, folder=folder.path
+            )
+        from jevloop.study.workers.pool import open_pool
+
+        return open_pool(study, folder, self.gate, self.log, workers, ray)
+
     async def _schedule(self, players: Players) -> None:
-        rows = self.folder.rows
-        scheduler = Scheduler(
-            self.study,
-            self._slots,
-            self.folder.ledger,
-            players.play,
-            lambda row: rows.write(to_line(row)),
-        )
+        scheduler = Scheduler(self.study, self.folder, self._slots, self.gate, self.log)
         with ungrouped():
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._log_status, scheduler, players)
-                await scheduler.run()
+                await scheduler.run(players.play)
                 tasks.cancel_scope.cancel()
         self._stopped_by = scheduler.stopped_by
 

@@ -27,7 +27,6 @@ from jevloop.runtime.rows import Row
 from jevloop.runtime.spec import EpisodeSpec
 from jevloop.study.gatekeeper import Gatekeeper
 from jevloop.study.study import Study
-from jevloop.study.world import World
 
 MAILBOX_SIZE = 1024
 
@@ -77,14 +76,13 @@ class Runtime:
         finally:
             on_end(episode.outcome)
 
-    async def start_models(self) -> None:
+    async def start_parts(self) -> None:
         self._has_jev = self.study.asks_jev
         for role, model in self.study.models.items():
             if role != "selector" or self._has_jev:
                 await self._start(model, role, model.settings.model)
-
-    async def start_world(self, world: World) -> None:
-        await self._start(world.environment, "environment", world.env)
+        for world in self.study.worlds:
+            await self._start(world.environment, "environment", world.env)
 
     async def _start(self, part: Part, role: str, name: str) -> None:
         await self._parts.enter_async_context(running(part, self.host, role, name))
@@ -133,9 +131,7 @@ async def open_runtime(
         if study.judge is not None:
             host = replace(host, judge=as_judge(study.judge, gate))
         runtime = Runtime(study, host, parts, mailbox_size)
-        await runtime.start_models()
-        for world in study.worlds:
-            await runtime.start_world(world)
+        await runtime.start_parts()
         with ungrouped():
             async with anyio.create_task_group() as actors:
                 for actor in runtime.actors.values():

@@ -1,122 +1,179 @@
-"""The scheduler: the only place where an episode waits for a slot or a lock."""
+"""The scheduler: the only place where an episode waits for a slot or a lock, or is tried again."""
 
-import random
-from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 import anyio
-from anyio.abc import TaskGroup
 
 from jevloop.runtime.episode import Outcome
-from jevloop.runtime.faults import Fault, Reach, describe
-from jevloop.runtime.rows import Row
+from jevloop.runtime.faults import Fault, Reach, UsageError, describe
+from jevloop.runtime.jsonl import to_line
+from jevloop.runtime.log import EventLog
+from jevloop.runtime.pacer import LONGEST_PROBE_GAP_S, Outage
 from jevloop.runtime.spec import EpisodeSpec
-from jevloop.study.ledger import Ledger
+from jevloop.study.folder import RunFolder
+from jevloop.study.gatekeeper import Gatekeeper
+from jevloop.study.lane import TRIES_PER_RUN, Entry, Lane
 from jevloop.study.slots import Slots
 from jevloop.study.study import Study
-from jevloop.study.world import World
 
 Play = Callable[[EpisodeSpec, Callable[[Outcome], None]], Awaitable[None]]
 """Plays one try, here or in another process, and reports its outcome even if cancelled."""
 
-TRIES_PER_RUN = 3
 LOOKAHEAD = 64
 """How many episodes of a world may wait for locks before no more are drawn."""
-
-
-def blocks(world: World, attempts: int, ledger: Ledger) -> Iterator[list[EpisodeSpec]]:
-    """What is left to play of each task, seed and attempt, its arms in seeded order."""
-    for attempt in range(1, attempts + 1):
-        for task in world.tasks():
-            arms = [world.spec(task, level, attempt) for level in world.levels]
-            if len(arms) > 1:
-                random.Random(arms[0].block).shuffle(arms)
-            tries = [(arm, ledger.next_try(arm.id, repeatable=task.repeatable)) for arm in arms]
-            if left := [replace(arm, try_number=number) for arm, number in tries if number]:
-                yield left
-
-
-@dataclass
-class _Lane:
-    world: World
-    undrawn: Iterator[list[EpisodeSpec]] | None
-    begun: deque[tuple[EpisodeSpec, int]] = field(default_factory=deque)
-    """Episodes of drawn blocks that wait to start, each with the tries it has left."""
+STARTS_AT_ONCE = 64
+"""Opening thousands of sessions in one turn of the loop would stall every timer."""
+_LOOK_AGAIN_S = 0.5
 
 
 class Scheduler:
+    """Begun blocks go first. New ones are drawn for the world with the fewest episodes running."""
+
     def __init__(
-        self, study: Study, slots: Slots, ledger: Ledger, play: Play, on_row: Callable[[Row], None]
+        self, study: Study, folder: RunFolder, slots: Slots, gate: Gatekeeper, log: EventLog
     ) -> None:
+        self._folder = folder
         self._slots = slots
-        self._ledger = ledger
-        self._play = play
-        self._on_row = on_row
-        self._lanes = [_Lane(w, blocks(w, study.table.attempts, ledger)) for w in study.worlds]
+        self._gate = gate
+        self._log = log
+        self._lanes = [Lane(world, study.table.attempts, folder.ledger) for world in study.worlds]
         self._changed = anyio.Event()
-        self._episodes = anyio.CancelScope()
+        self._everything = anyio.CancelScope()
+        self._starts_left = 0
+        self._closed: set[Lane] = set()
         self.stopped_by: str | None = None
 
-    async def run(self) -> None:
-        with self._episodes:
-            async with anyio.create_task_group() as tasks:
-                while True:
+    async def run(self, play: Play) -> None:
+        self._play = play
+        with self._everything:
+            async with anyio.create_task_group() as self._tasks:
+                while self._slots.running or any(x.begun or x.next_block for x in self._lanes):
                     self._changed = anyio.Event()
-                    self._admit(tasks)
-                    if not self._slots.running:
-                        return
-                    await self._changed.wait()
+                    self._admit()
+                    # The gate does not say when a pause ends, so look again now and then.
+                    with anyio.move_on_after(_LOOK_AGAIN_S if self._starts_left else 0):
+                        await self._changed.wait()
+                self._everything.cancel()
 
     def stop(self, why: str) -> None:
         """Cancel every episode. Each still writes its row."""
-        self.stopped_by = self.stopped_by or why
-        self._episodes.cancel()
+        if not self._everything.cancel_called:
+            self.stopped_by = why
+            self._everything.cancel()
 
     def statistics(self) -> dict[str, Any]:
-        return {"running": self._slots.running, "waiting": sum(len(x.begun) for x in self._lanes)}
+        return {
+            "running": self._slots.running,
+            "waiting": sum(len(lane.begun) for lane in self._lanes),
+            "paused_worlds": [lane.world.env for lane in self._lanes if lane.outage],
+        }
 
-    def _admit(self, tasks: TaskGroup) -> None:
+    # Admission
+
+    def _admit(self) -> None:
+        self._starts_left = STARTS_AT_ONCE
         for lane in self._lanes:
-            self._start_begun(lane, tasks)
+            self._start_begun(lane)
         while drawable := [lane for lane in self._lanes if self._may_draw(lane)]:
             lane = min(drawable, key=lambda lane: self._slots.running_in[lane.world.index])
-            if (block := next(lane.undrawn or iter(()), None)) is None:
-                lane.undrawn = None
-            else:
-                lane.begun.extend((spec, TRIES_PER_RUN) for spec in block)
-                self._start_begun(lane, tasks)
+            block = lane.draw()
+            self._gate.purse.begin(block[0].block, len(block))
+            self._start_begun(lane)
 
-    def _may_draw(self, lane: _Lane) -> bool:
-        room = self._slots.has_room(lane.world.index)
-        return lane.undrawn is not None and room and len(lane.begun) < LOOKAHEAD
+    def _may_start(self, lane: Lane) -> bool:
+        # While a model is down the episodes in flight are its probes, and one is enough.
+        if not self._starts_left or (self._slots.running and self._gate.paused):
+            return False
+        return lane.is_open and self._slots.has_room(lane.world.index)
 
-    def _start_begun(self, lane: _Lane, tasks: TaskGroup) -> None:
+    def _may_draw(self, lane: Lane) -> bool:
+        if not lane.next_block or len(lane.begun) >= LOOKAHEAD or not self._may_start(lane):
+            return False
+        return self._gate.purse.may_begin(len(lane.next_block))
+
+    def _start_begun(self, lane: Lane) -> None:
         locked_out = []
-        while lane.begun and self._slots.has_room(lane.world.index):
-            spec, tries_left = waiting = lane.begun.popleft()
-            if self._slots.try_take(spec):
-                tasks.start_soon(self._try, lane, spec, tries_left, name="episode")
+        while lane.begun and self._may_start(lane):
+            entry = lane.begun.popleft()
+            if self._slots.try_take(entry.spec):
+                self._starts_left -= 1
+                self._tasks.start_soon(self._try, lane, entry, lane.may_probe, name="episode")
+                lane.may_probe = False
             else:
-                locked_out.append(waiting)
+                locked_out.append(entry)
         lane.begun.extendleft(reversed(locked_out))
 
-    async def _try(self, lane: _Lane, spec: EpisodeSpec, tries_left: int) -> None:
-        def on_end(outcome: Outcome) -> None:
-            self._ledger.add(outcome.row)
-            self._on_row(outcome.row)
-            if outcome.reach is Reach.RUN:
-                self.stop(outcome.row["error"])
-            elif tries_left > 1 and (
-                number := self._ledger.next_try(spec.id, repeatable=spec.task.repeatable)
-            ):
-                lane.begun.append((replace(spec, try_number=number), tries_left - 1))
+    # Outcomes
 
+    async def _try(self, lane: Lane, entry: Entry, is_probe: bool) -> None:
         try:
-            await self._play(spec, on_end)
+            await self._play(entry.spec, lambda outcome: self._end(lane, entry, outcome, is_probe))
         except Fault as fault:
             self.stop(describe(fault))
         finally:
-            self._slots.release(spec)
+            self._slots.release(entry.spec)
             self._changed.set()
+
+    def _end(self, lane: Lane, entry: Entry, outcome: Outcome, was_probe: bool) -> None:
+        row, spec, ledger = outcome.row, entry.spec, self._folder.ledger
+        ledger.add(row)
+        try:
+            self._folder.rows.write(to_line(row))
+        except Fault as fault:
+            self.stop(describe(fault))
+        if outcome.reach is Reach.RUN:
+            self.stop(row["error"])
+        elif row["reason"] == "budget":
+            self._close(self._lanes, row["error"])
+        elif lane not in self._closed:
+            self._judge_world(lane, outcome, was_probe)
+        number = outcome.reach and ledger.next_try(spec.id, repeatable=spec.task.repeatable)
+        if number and entry.tries_left > 1 and lane not in self._closed:
+            again = replace(spec, try_number=number)
+            lane.begun.append(Entry(again, entry.tries_left - 1))
+        else:
+            self._gate.purse.end(entry.spec.block)
+            if number and row["error"] and self.stopped_by is None:
+                self._log.warn(f"{spec.id} is aborted after {TRIES_PER_RUN} tries: {row['error']}")
+
+    def _close(self, lanes: list[Lane], why: str) -> None:
+        """Let what is running end, and start nothing more in these worlds."""
+        self.stopped_by = self.stopped_by or why
+        self._closed.update(lanes)
+        for lane in lanes:
+            for entry in lane.close():
+                self._gate.purse.end(entry.spec.block)
+        self._changed.set()
+
+    # A world that is down
+
+    def _judge_world(self, lane: Lane, outcome: Outcome, was_probe: bool) -> None:
+        row = outcome.row
+        if outcome.reach is not Reach.SERVICE or row["reason"] == "planner_unavailable":
+            if was_probe:
+                lane.outage = None
+                self._log.warn(f"{lane.world.env} is back")
+            return
+        if lane.outage is None:
+            lane.outage = Outage.starting_now(row["error"], lane.world.table.outage_s)
+            self._log.warn(f"{lane.world.env} is down, so it is paused: {row['error']}")
+        elif not was_probe:
+            return
+        self._tasks.start_soon(self._probe, lane, lane.outage)
+
+    async def _probe(self, lane: Lane, outage: Outage) -> None:
+        """Wait until the environment's own probe passes, then let one episode try."""
+        while outage.probe_at <= outage.give_up_at:
+            await anyio.sleep_until(outage.probe_at)
+            outage.probed()
+            try:
+                with anyio.fail_after(LONGEST_PROBE_GAP_S):
+                    await lane.world.environment.probe()
+            except (Fault, UsageError, TimeoutError):
+                continue
+            lane.may_probe = True
+            self._changed.set()
+            return
+        self._close([lane], f"{lane.world.env} stayed down: {outage.error}")

@@ -58,6 +58,7 @@ class TasksTable(Settings):
     levels: Levels | None = None
     limits: EpisodeLimits = EpisodeLimits()
     concurrency: PositiveInt | None = None
+    outage_s: float = Field(120.0, ge=0)
 
 
 class StudyTable(Settings):
@@ -73,4 +74,4 @@ class StudyTable(Settings):
     planner: dict[str, Any]
     selector: dict[str, Any] | None = None
     judge: dict[str, Any] | None = None
-    tasks: Annotated[list[dict[str, Any]], BeforeValidator(_listed)] = Field(min_length=1)
+    tasks: Annotated[list[dict[str, Any]], BeforeValidator(_listed)] = Field(default_factory=list)

@@ -1,6 +1,7 @@
 """A study that has been checked, with its models and environments made but not started."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
@@ -33,17 +34,25 @@ _BASES: dict[registry.Kind, type] = {
 }
 
 
-def load_study(source: str | Path, overrides: Iterable[str] = ()) -> "Study":
-    """Read a study file, or a shipped study, with `--set` overrides."""
-    path = find_study(source)
-    table = read_table(path)
+def load_study(
+    source: str | Path | Mapping[str, Any],
+    overrides: Iterable[str] | Mapping[str, Any] = (),
+    *,
+    live: bool = False,
+) -> "Study":
+    """Read a study file, a shipped study or a table, with overrides as `--set` takes them."""
+    if isinstance(source, Mapping):
+        path, table = None, deepcopy(dict(source))
+    else:
+        path = find_study(source)
+        table = read_table(path)
     if "name" not in map(fold_key, table):
-        table["name"] = path.stem
+        table["name"] = path.stem if path else "study"
     apply_overrides(table, overrides)
     try:
-        return Study(table, path.parent)
+        return Study(table, path.parent if path else None, live=live)
     except UsageError as error:
-        raise UsageError(f"{source}: {error}") from None
+        raise UsageError(f"{source}: {error}" if path else str(error)) from None
 
 
 def digest(value: object) -> str:
@@ -51,9 +60,15 @@ def digest(value: object) -> str:
 
 
 class Study:
-    """Serves one runtime at a time, since its parts keep state once started."""
+    """Serves one runtime at a time, since its parts keep state once started.
 
-    def __init__(self, table: dict[str, Any], folder: Path | None = None) -> None:
+    A `live` study has no sample: its episodes, and so its worlds, come one by one from a program.
+    """
+
+    def __init__(
+        self, table: dict[str, Any], folder: Path | None = None, *, live: bool = False
+    ) -> None:
+        self.live = live
         self._folder = folder
         self.table = top = validate(StudyTable, table, "", folder)
         self.planner: AnyPlanner = self._model("planner", "planner", top.planner)
@@ -64,8 +79,10 @@ class Study:
         if top.judge is not None:
             self.judge = self._model("planner", "judge", top.judge)
         self.worlds: list[World] = []
-        for tasks in top.tasks:
-            self.add_world(tasks)
+        if not (live or top.tasks):
+            raise UsageError('tasks: add a [[tasks]] table, as in env = "frozenlake"')
+        for tasks in () if live else top.tasks:
+            self.worlds.append(self.read_world(tasks))
         self._require_prices()
 
     @property
@@ -75,6 +92,8 @@ class Study:
 
     @property
     def asks_jev(self) -> bool:
+        if self.live:
+            return self.selector is not None
         return any(level.asks_jev for world in self.worlds for level in world.levels)
 
     @property
@@ -91,8 +110,8 @@ class Study:
             "tasks": [_given(w.table) | _given(w.environment.settings) for w in self.worlds],
         }
 
-    def add_world(self, tasks: dict[str, Any]) -> World:
-        """Read one more `[[tasks]]` table."""
+    def read_world(self, tasks: dict[str, Any]) -> World:
+        """Read a `[[tasks]]` table as the next of `worlds`, without adding it."""
         place = f"tasks.{len(self.worlds)}"
         ours = {key: tasks[key] for key in tasks if fold_key(key) in TasksTable.model_fields}
         theirs = {key: tasks[key] for key in tasks if key not in ours}
@@ -102,10 +121,9 @@ class Study:
         chosen = self.table.limits.model_dump(exclude_none=True, exclude={"usd"})
         chosen |= table.limits.model_dump(exclude_none=True)
         parts = self._protocol_parts(environment, chosen)
-        levels = table.levels or self.table.levels
+        levels = table.levels or (() if self.live else self.table.levels)
         world = World(len(self.worlds), table, environment, levels, chosen, parts, digest(parts))
         self._require_models(world, place)
-        self.worlds.append(world)
         return world
 
     def _model(self, kind: registry.Kind, role: str, table: dict[str, Any]) -> Any:

@@ -32,7 +32,7 @@ class MiniLMSettings(SelectorSettings):
 
 
 class MiniLM(Selector[MiniLMSettings]):
-    """A similarity scorer, not Jev: the cosine between the subgoal and each option's action."""
+    """A similarity scorer, not Jev: the cosine between the subgoal and each option as shown."""
 
     settings_type = MiniLMSettings
     caveat = CAVEAT
@@ -64,15 +64,12 @@ class MiniLM(Selector[MiniLMSettings]):
             ) from None
 
     def _score(self, decisions: list[Decision]) -> list[Scores]:
-        menus = [
-            (decision.subgoal or decision.task, [option.action for option in decision.options])
-            for decision in decisions
-        ]
-        texts = list(dict.fromkeys(text for goal, actions in menus for text in (goal, *actions)))
+        menus = [(decision.subgoal or decision.task, decision.labels) for decision in decisions]
+        texts = list(dict.fromkeys(text for goal, labels in menus for text in (goal, *labels)))
         vectors = dict(zip(texts, self._encoder.embed(texts), strict=True))
         return [
-            Scores(softmax([float(vectors[goal] @ vectors[a]) for a in actions], TEMPERATURE))
-            for goal, actions in menus
+            Scores(softmax([float(vectors[goal] @ vectors[x]) for x in labels], TEMPERATURE))
+            for goal, labels in menus
         ]
 
 

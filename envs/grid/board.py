@@ -104,7 +104,8 @@ def _steps(moves: tuple[str, ...]) -> tuple[Step, ...]:
             runs[-1] = (move, runs[-1][1] + 1)
         else:
             runs.append((move, 1))
-    options = tuple(Option(move) for move in MOVES)
+    # A bare "right" reads as "correct" to a sentence encoder, so each option says that it moves.
+    options = tuple(Option(move, f"move {move}") for move in MOVES)
     return tuple(
         Step(options, f"move {move}", routine=True, choice=list(MOVES).index(move), repeat=count)
         for move, count in runs

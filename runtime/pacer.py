@@ -1,0 +1,138 @@
+"""When one model's next request may go: its rates, its server's 429s, and its outages."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import anyio
+
+from jevloop.runtime.faults import Fault, Reach
+from jevloop.runtime.gate import Claim, Settlement
+
+FIRST_PROBE_S = 1.0
+LONGEST_PROBE_GAP_S = 15.0
+UNSEEN_OUTAGE_S = 10.0
+"""The patience for a server that has never answered: its address is probably wrong."""
+_THROTTLE_S = 1.0
+_MOST_CREDIT_S = 10.0
+_FIRST_GAP_S, _LONGEST_GAP_S, _GAP_DECAY = 0.01, 2.0, 0.95
+
+
+@dataclass(slots=True)
+class Outage:
+    """A service that is down: when to probe it next, and when to give up."""
+
+    error: str
+    give_up_at: float
+    probe_at: float
+    gap_s: float = FIRST_PROBE_S
+
+    @classmethod
+    def starting_now(cls, error: str, patience_s: float) -> "Outage":
+        now = anyio.current_time()
+        return cls(error, now + patience_s, now + FIRST_PROBE_S)
+
+    def probed(self) -> None:
+        self.gap_s = min(2 * self.gap_s, LONGEST_PROBE_GAP_S)
+        self.probe_at = anyio.current_time() + self.gap_s
+
+
+class Pacer:
+    """Lets requests through in the order they came, evenly spaced."""
+
+    def __init__(
+        self,
+        role: str,
+        warn: Callable[[str], None],
+        *,
+        rpm: float | None,
+        tpm: float | None,
+        outage_s: float,
+    ) -> None:
+        self._role = role
+        self._warn = warn
+        self._request_s = 60 / rpm if rpm else 0.0
+        self._token_s = 60 / tpm if tpm else 0.0
+        self._outage_s = outage_s
+        self._turn = anyio.Lock(fast_acquire=True)
+        self._nap = anyio.CancelScope()
+        self._next_request_at = self._next_tokens_at = self._throttled_until = -math.inf
+        self._backlog = False
+        self._gap_s = 0.0
+        """Extra spacing after a 429, so that those who waited don't all return at once."""
+        self._has_answered = False
+        self._given_up: tuple[float, str] = (-math.inf, "")
+        self.outage: Outage | None = None
+        self.waiting = 0
+
+    @property
+    def is_open(self) -> bool:
+        """Whether any request may go at once."""
+        paced = self._request_s or self._token_s or self._gap_s
+        return not (paced or self.waiting or self.outage)
+
+    async def wait(self, claim: Claim) -> None:
+        if self.is_open:
+            return
+        came_at = anyio.current_time()
+        self.waiting += 1
+        try:
+            async with self._turn:
+                while (ready_at := self._ready_at(came_at)) > anyio.current_time():
+                    with anyio.CancelScope(deadline=ready_at) as self._nap:
+                        await anyio.sleep_forever()
+                self._let_through(claim)
+        finally:
+            self.waiting -= 1
+
+    def settle(self, claim: Claim, settlement: Settlement) -> None:
+        if settlement.outcome == "answered":
+            self._answered()
+        elif settlement.outcome == "throttled" or settlement.retry_after_s is not None:
+            self._throttle(settlement.retry_after_s)
+        # A selector that is down makes the ladder fall back, and is counted by its actor.
+        if settlement.outcome == "down" and self._role != "selector" and self.outage is None:
+            patience_s = min(self._outage_s, math.inf if self._has_answered else UNSEEN_OUTAGE_S)
+            self.outage = Outage.starting_now(settlement.error or "", patience_s)
+            self._warn(f"the {self._role} is down, so its requests are paused: {settlement.error}")
+        self._next_tokens_at -= (claim.tokens - settlement.tokens) * self._token_s
+        if self.waiting:
+            self._nap.cancel()
+
+    def _answered(self) -> None:
+        self._has_answered = True
+        if self.outage is not None:
+            self.outage = None
+            self._gap_s = max(self._gap_s, _FIRST_GAP_S)
+            self._warn(f"the {self._role} is back")
+        elif self._gap_s and anyio.current_time() >= self._throttled_until:
+            self._gap_s = self._gap_s * _GAP_DECAY if self._gap_s > _FIRST_GAP_S / 10 else 0.0
+
+    def _throttle(self, retry_after_s: float | None) -> None:
+        now = anyio.current_time()
+        wait_s = _THROTTLE_S if retry_after_s is None else retry_after_s
+        if now >= self._throttled_until:  # the other refusals of one burst widen the gap no more
+            self._gap_s = min(max(2 * self._gap_s, _FIRST_GAP_S), _LONGEST_GAP_S)
+            if wait_s > LONGEST_PROBE_GAP_S:
+                self._warn(f"the {self._role}'s server asks for a pause of {wait_s:.0f} s")
+        self._throttled_until = max(self._throttled_until, now + wait_s)
+
+    def _ready_at(self, came_at: float) -> float:
+        now, outage = anyio.current_time(), self.outage
+        if outage is not None and now >= outage.give_up_at:
+            self._given_up, self.outage = (now, outage.error), None
+        if came_at <= self._given_up[0]:
+            message = f"the {self._role} stayed down: {self._given_up[1]}"
+            raise Fault(message, Reach.RUN)
+        ready_at = max(self._next_request_at, self._next_tokens_at, self._throttled_until)
+        return min(max(ready_at, outage.probe_at), outage.give_up_at) if outage else ready_at
+
+    def _let_through(self, claim: Claim) -> None:
+        now = anyio.current_time()
+        self._next_request_at = now + max(self._request_s, self._gap_s)
+        # Unused tokens stay in credit while others wait; an idle or paused spell earns none.
+        since = max(self._next_tokens_at, now - _MOST_CREDIT_S) if self._backlog else now
+        self._next_tokens_at = since + claim.tokens * self._token_s
+        self._backlog = self.waiting > 1 and not (self._gap_s or self.outage)
+        if self.outage is not None:
+            self.outage.probed()

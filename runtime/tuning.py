@@ -1,0 +1,10 @@
+"""Process-wide tuning, for processes that are jevloop's own. The library never calls it."""
+
+import gc
+
+
+def tune_garbage_collector() -> None:
+    """Thousands of suspended episodes make a full collection long, and it finds little."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 50)

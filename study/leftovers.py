@@ -1,0 +1,28 @@
+"""Removing what a killed process of a run left behind, such as containers."""
+
+from pathlib import Path
+
+from jevloop.runtime.faults import Fault, UsageError
+from jevloop.runtime.gate import OpenGate
+from jevloop.runtime.host import Part, open_host
+from jevloop.runtime.log import EventLog
+from jevloop.study.folder import RunFolder
+from jevloop.study.study import Study
+
+
+async def remove_leftovers(study: Study, run_id: str, folder: Path, log: EventLog) -> int:
+    """Call it only while no process of the run is alive. Returns how many things went."""
+    parts: list[Part] = [*study.models.values(), *(world.environment for world in study.worlds)]
+    async with open_host(run_id, folder, log, OpenGate()) as host:
+        return sum([await part.clean(host) for part in parts])
+
+
+async def sweep(study: Study, folder: RunFolder, log: EventLog) -> None:
+    """The same on a run's own way, where a failure is only worth a warning."""
+    try:
+        removed = await remove_leftovers(study, folder.run_id, folder.path, log)
+    except (Fault, UsageError) as error:
+        log.warn(f"cannot look for leftovers of a killed process: {error}")
+    else:
+        if removed:
+            log.warn(f"leftovers of a killed process removed: {removed}")
