@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from typing import Any
 
 from jevloop.policies.levels import Picker, parse_level
 from jevloop.policies.moves import MOVE_ON, Fate, Why
@@ -92,6 +93,17 @@ class Story:
 def tell_story(attempt: Try, most_chars: int | None = None) -> Story:
     """Texts longer than `most_chars` are cut in the middle. None keeps all, raw replies too."""
     return _Teller(attempt, most_chars).story()
+
+
+def model_labels(study: dict[str, Any]) -> list[str]:
+    """What stood for the frontier and for Jev, from a run's study.json."""
+    names = {"planner": "The frontier", "selector": "Jev"}
+    return [
+        f"{names[role]} is played by {model['model']}"
+        + (f": {model['caveat']}." if model["caveat"] else ".")
+        for role, model in study["models"].items()
+        if role in names
+    ]
 
 
 def outcome_of(status: str | None, reward: float | None) -> str:

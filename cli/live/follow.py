@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from jevloop.runtime.lock import is_running
+
 POLL_S = 0.1
+
+
+def is_live(folder: Path) -> bool:
+    """Whether a run holds the folder, which may have been deleted since it was opened."""
+    return folder.is_dir() and is_running(folder)
 
 
 def raw_lines(path: Path, offset: int) -> Iterator[bytes]:

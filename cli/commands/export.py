@@ -1,0 +1,48 @@
+"""`jevloop export`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jevloop.cli.terminal import tell
+
+
+class Format(StrEnum):
+    ATIF = "atif"
+    DECISIONS = "decisions"
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
+    kind: Annotated[
+        Format,
+        typer.Option(
+            "--format",
+            case_sensitive=False,
+            help="atif: a trajectory file for each try. decisions: a JSON line for each menu.",
+        ),
+    ] = Format.ATIF,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="For atif, a folder. For decisions, a file or stdout."),
+    ] = None,
+    episode: Annotated[
+        str, typer.Option(metavar="TEXT", help="Only episodes whose id holds this: sokoban/D4.")
+    ] = "",
+) -> None:
+    """Write a run's traces as ATIF trajectories, or its decisions for training a selector."""
+    from jevloop.cli.live.lookup import IdsHolding
+    from jevloop.report.exports.files import write_decisions, write_trajectories
+    from jevloop.report.story import count
+    from jevloop.report.traces import read_tries
+    from jevloop.study.folder import read_frozen
+
+    study = read_frozen(folder)
+    tries = read_tries(folder, IdsHolding(episode))
+    if kind is Format.ATIF:
+        written = count(write_trajectories(tries, study, out), "trajectory file")
+    else:
+        written = count(write_decisions(tries, study, out), "decision")
+    tell(f"Wrote {written} to {out or 'stdout'}.")

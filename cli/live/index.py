@@ -1,0 +1,55 @@
+"""Where each episode's events are in a log, so that one trace is read without the rest."""
+
+from array import array
+from pathlib import Path
+from typing import Any
+
+from jevloop.report.traces import OpenTries, Try
+from jevloop.runtime.jsonl import EVENTS, read_lines
+
+
+class LogIndex:
+    """Knows the log up to `offset`. `refresh` reads only what is new."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / EVENTS
+        self._offsets: dict[str, array[int]] = {}
+        self.offset = 0
+        self.in_flight: set[str] = set()
+        self.newest: dict[str, dict[str, Any]] = {}
+        """The newest event of each kind that belongs to the run as a whole, since it started."""
+
+    @property
+    def episodes(self) -> list[str]:
+        return list(self._offsets)
+
+    def refresh(self) -> None:
+        for line, end in read_lines(self._path, self.offset):
+            if "episode" in line:
+                self._add_to_episode(line)
+            else:
+                self._add_to_run(line)
+            self.offset = end
+
+    def _add_to_episode(self, line: dict[str, Any]) -> None:
+        episode = line["episode"]
+        if episode not in self._offsets:
+            self._offsets[episode] = array("q")
+        self._offsets[episode].append(self.offset)
+        if line["event"] == "episode_started":
+            self.in_flight.add(episode)
+        elif line["event"] == "episode_ended":
+            self.in_flight.discard(episode)
+
+    def _add_to_run(self, line: dict[str, Any]) -> None:
+        if line["event"] == "run_started":  # what a killed run left open is not running now
+            self.in_flight.clear()
+            self.newest.clear()
+        self.newest[line["event"]] = line
+
+    def tries(self, episode: str) -> list[Try]:
+        """The episode's tries, first to last."""
+        tries = OpenTries()
+        lines = (next(read_lines(self._path, at))[0] for at in self._offsets.get(episode, ()))
+        ended = [attempt for line in lines if (attempt := tries.add(line))]
+        return sorted([*ended, *tries], key=lambda attempt: attempt.row["try"])

@@ -1,0 +1,140 @@
+"""The live view's server. It has four routes, and none of them names a file."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from jevloop.cli.live.follow import POLL_S, is_live, raw_lines, size_of, starts_a_line
+from jevloop.cli.live.watched import WatchedRun
+from jevloop.runtime.faults import UsageError
+from jevloop.runtime.jsonl import EVENTS
+
+LOOPBACK = "127.0.0.1"
+_OWN_NAMES = (LOOPBACK, "localhost", "::1")
+_HEARTBEAT_S = 5.0
+"""Only a write finds out that a reader has gone."""
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class ViewServer(ThreadingHTTPServer):
+    """Serves one run folder on loopback. Port 0 takes any that is free."""
+
+    def __init__(self, folder: Path, port: int = 0) -> None:
+        self.run = WatchedRun(folder)
+        self.folder = folder
+        self.closed = False
+        try:
+            super().__init__((LOOPBACK, port), _Handler)
+        except OSError as error:
+            raise UsageError(
+                f"cannot listen on port {port}: {error.strerror}. "
+                "Give another --port, or leave it out for any free one"
+            ) from None
+
+    @property
+    def url(self) -> str:
+        return f"http://{LOOPBACK}:{self.server_port}/"
+
+    def server_close(self) -> None:
+        self.closed = True
+        super().server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ViewServer
+    timeout = 60  # a reader that stalls this long is dropped, and may resume
+    wbufsize = 1 << 16
+
+    def handle(self) -> None:
+        with suppress(ConnectionError, TimeoutError):
+            super().handle()
+
+    def finish(self) -> None:
+        with suppress(ConnectionError, TimeoutError):
+            super().finish()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        return
+
+    def do_GET(self) -> None:
+        if not _is_own_name(self.headers.get("Host", "")):
+            # A page elsewhere can point its own name at 127.0.0.1, but cannot forge this header.
+            self._refuse(HTTPStatus.FORBIDDEN, f"Open this page as {self.server.url}")
+            return
+        route, _, query = self.path.partition("?")
+        try:
+            self._serve(route, dict(parse_qsl(query)))
+        except UsageError as error:
+            self._refuse(HTTPStatus.CONFLICT, str(error))
+
+    def _serve(self, route: str, query: dict[str, str]) -> None:
+        run = self.server.run
+        if route == "/":
+            self._send("text/html", run.page().encode())
+        elif route == "/report":
+            self._send("text/html", run.report().encode())
+        elif route == "/events":
+            self._stream(self.headers.get("Last-Event-ID") or query.get("offset", "0"))
+        elif route != "/trace":
+            self._refuse(HTTPStatus.NOT_FOUND, "There is no such page.")
+        elif stories := run.stories(query.get("episode", "")):
+            self._send("application/json", stories)
+        else:
+            self._refuse(HTTPStatus.NOT_FOUND, "This episode has not started.")
+
+    def _stream(self, offset: str) -> None:
+        is_number = offset.isdecimal() and len(offset) < 19
+        if not is_number or not starts_a_line(self.server.folder / EVENTS, int(offset)):
+            self._refuse(HTTPStatus.BAD_REQUEST, "The offset must be 0, or the id of an event.")
+            return
+        self._begin(HTTPStatus.OK, "text/event-stream")
+        self.wfile.write(b"retry: 1000\n\n")
+        for message in self._messages(int(offset)):
+            self.wfile.write(message)
+
+    def _messages(self, offset: int) -> Iterator[bytes]:
+        """An event's id is the offset just after it, so the id alone says where to resume."""
+        path, was_live, spoke_at = self.server.folder / EVENTS, None, time.monotonic()
+        while not self.server.closed and size_of(path) >= offset:
+            live = is_live(self.server.folder)
+            for line in raw_lines(path, offset):
+                offset += len(line)
+                if event := line.removeprefix(b"\xef\xbb\xbf").strip():
+                    yield b"id: %d\ndata: %b\n\n" % (offset, event)
+            if live != was_live or time.monotonic() - spoke_at > _HEARTBEAT_S:
+                was_live, spoke_at = live, time.monotonic()
+                yield b"event: running\ndata: %b\n\n" % (b"true" if live else b"false")
+            self.wfile.flush()
+            time.sleep(POLL_S)
+
+    def _refuse(self, status: HTTPStatus, reason: str) -> None:
+        self._send("text/plain", reason.encode(errors="replace"), status)
+
+    def _send(self, kind: str, body: bytes, status: HTTPStatus = HTTPStatus.OK) -> None:
+        self._begin(status, kind, {"Content-Length": str(len(body))})
+        self.wfile.write(body)
+
+    def _begin(self, status: HTTPStatus, kind: str, more: dict[str, str] | None = None) -> None:
+        self.send_response(status)
+        headers = {"Content-Type": f"{kind}; charset=utf-8", **_HEADERS, **(more or {})}
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+
+def _is_own_name(host: str) -> bool:
+    """Any port will do, since an SSH tunnel may change it."""
+    try:
+        return "@" not in host and urlsplit(f"//{host}").hostname in _OWN_NAMES
+    except ValueError:
+        return False

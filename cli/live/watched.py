@@ -1,0 +1,62 @@
+"""What the live view knows of its run. Requests come on many threads, so it has locks."""
+
+import threading
+from pathlib import Path
+
+import orjson
+
+from jevloop.cli.live.follow import is_live, size_of
+from jevloop.cli.live.index import LogIndex
+from jevloop.report.build import build_report
+from jevloop.report.page.bundles import told
+from jevloop.report.page.render import render_live_page, render_live_report
+from jevloop.report.story import model_labels
+from jevloop.runtime.jsonl import EVENTS
+from jevloop.study.folder import read_frozen
+from jevloop.study.frozen import Frozen
+
+
+class WatchedRun:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._run_id = read_frozen(folder)["run_id"]
+        self._index = LogIndex(folder)
+        self._indexing = threading.Lock()
+        self._reporting = threading.Lock()
+        self._report: tuple[object, str] = (None, "")
+
+    def page(self) -> str:
+        """The page holds the run's state at one offset, and follows the events from there."""
+        with self._indexing:
+            study, index = self._catch_up(), self._index
+            levels = [level for world in study["worlds"] for level in world["levels"]]
+            run = {
+                "offset": index.offset,
+                "in_flight": sorted(index.in_flight),
+                "newest": dict(index.newest),
+                "levels": list(dict.fromkeys(levels)),
+                "labels": model_labels(study),
+            }
+        return render_live_page(study["name"], run, self.report())
+
+    def report(self) -> str:
+        """Built again only when the run has changed, and once for all who ask meanwhile."""
+        with self._reporting:
+            version = (self._run_id, size_of(self._folder / EVENTS), is_live(self._folder))
+            if version != self._report[0]:
+                paths = [self._folder]
+                self._report = (version, render_live_report(build_report(paths), paths))
+            return self._report[1]
+
+    def stories(self, episode: str) -> bytes | None:
+        with self._indexing:
+            self._catch_up()
+            tries = self._index.tries(episode)
+        return orjson.dumps([told(attempt) for attempt in tries]) if tries else None
+
+    def _catch_up(self) -> Frozen:
+        study = read_frozen(self._folder)
+        if study["run_id"] != self._run_id:  # the folder was deleted, and another run made it
+            self._run_id, self._index = study["run_id"], LogIndex(self._folder)
+        self._index.refresh()
+        return study

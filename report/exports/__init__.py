@@ -1,0 +1,1 @@
+"""A run's traces in formats that other tools read."""

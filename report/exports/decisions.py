@@ -1,0 +1,46 @@
+"""A try's eligible decisions as flat records, for training a selector."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from jevloop.report.traces import Menu, Try
+
+_FROM_THE_ROW = (
+    *("study", "episode", "try", "env", "task", "seed", "level", "frontier_model", "jev_model"),
+    *("status", "reward", "success"),
+)
+
+
+def decision_records(attempt: Try, study: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Every index in a record is a position in its `options`. `study` is the run's study.json."""
+    caveats = {role: model["caveat"] for role, model in study["models"].items()}
+    shared = {
+        **{key: attempt.row[key] for key in _FROM_THE_ROW},
+        "frontier_caveat": caveats.get("planner"),
+        "jev_caveat": caveats.get("selector"),
+    }
+    moves = ((move.menu, move.action) for turn in attempt.turns for move in turn.moves if move.menu)
+    for number, (menu, acted) in enumerate(moves, 1):
+        yield {
+            "decision": number,
+            "state": menu.decision.state,
+            "question": menu.decision.question,
+            "actions": [option.action for option in menu.decision.options],
+            **menu_fields(menu),
+            "ran": menu.order.index(acted["option"]) if acted else None,
+            "by": acted["by"] if acted else None,
+            "effect": acted["effect"] if acted else None,
+            **shared,
+        }
+
+
+def menu_fields(menu: Menu) -> dict[str, Any]:
+    """The options, the frontier's choice and Jev's answer: all null if it was not asked."""
+    answer = dict(menu.answer or {})
+    return {
+        "options": menu.decision.labels,
+        "choice": menu.choice,
+        "fresh": menu.fresh,
+        "pick": menu.pick,
+        **{key: answer.get(key) for key in ("probabilities", "confidence", "fate", "regret")},
+    }
