@@ -1,0 +1,105 @@
+"""What a shopper sees and can do. The text shop and the browser both produce these pages."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+MOST_ACTION_CHARS = 1000
+_ACTION = re.compile(r"(search|click) ?\[(.*)\]")
+_UNSEARCHABLE = str.maketrans("/<>", "   ")  # the original answers these with errors or shortcuts
+
+
+class Button(StrEnum):
+    BACK = "Back to Search"
+    PREVIOUS = "< Prev"
+    NEXT = "Next >"
+    DESCRIPTION = "Description"
+    FEATURES = "Features"
+    REVIEWS = "Reviews"
+    ATTRIBUTES = "Attributes"
+    BUY = "Buy Now"
+
+
+class Search(NamedTuple):
+    words: str
+
+
+class Listing(NamedTuple):
+    asin: str
+    title: str
+    price: str
+
+
+class Choice(NamedTuple):
+    name: str
+    value: str
+
+
+Click = Button | Listing | Choice
+
+
+def fold(text: str) -> str:
+    """Letter case and spacing make no difference to an action."""
+    return " ".join(text.lower().split())
+
+
+@dataclass(frozen=True)
+class Page:
+    """With only an instruction, it is the search page."""
+
+    instruction: str
+    buttons: tuple[Button, ...] = ()
+    heading: str = ""
+    """The page number of results, or the title of a product."""
+    listings: tuple[Listing, ...] = ()
+    price: str = ""
+    """Only a product's own page has one."""
+    options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    paragraphs: tuple[str, ...] = ()
+
+    def read(self, action: str) -> Search | Click | None:
+        """What `action` means on this page; None if nothing."""
+        parts = _ACTION.fullmatch(fold(action)) if len(action) <= MOST_ACTION_CHARS else None
+        if parts is None:
+            return None
+        if parts[1] == "click":
+            return self._clickable.get(parts[2].strip())
+        words = "".join(c if c.isprintable() else " " for c in parts[2].translate(_UNSEARCHABLE))
+        return Search(fold(words)) if words.strip() else None
+
+    @cached_property
+    def _clickable(self) -> dict[str, Click]:
+        """Where two things share a label, the later one has it."""
+        choices = [Choice(name, value) for name, values in self.options.items() for value in values]
+        labelled: list[tuple[str, Click]] = [
+            *((listing.title, listing) for listing in reversed(self.listings) if listing.title),
+            *((listing.asin, listing) for listing in self.listings),
+            *((f"{choice.name}: {choice.value}", choice) for choice in choices),
+            *((choice.value, choice) for choice in choices),
+            *((button, button) for button in self.buttons),
+        ]
+        return {fold(label): target for label, target in labelled}
+
+    @cached_property
+    def text(self) -> str:
+        """The original's text mode, and then which options are chosen."""
+        parts = (" ".join(part.split()) for part in self._parts())
+        return " [SEP] ".join(filter(None, parts))
+
+    def _parts(self) -> list[str]:
+        top = ["Instruction:", self.instruction]
+        if not self.buttons:
+            return ["WebShop", *top, "Search"]
+        if not self.price:
+            listed = [part for listing in self.listings for part in listing]
+            back, *paging = self.buttons
+            return [*top, back, self.heading, *paging, *listed, *self.paragraphs]
+        options = [part for name, values in self.options.items() for part in (name, *values)]
+        about = [self.heading, f"Price: {self.price}", "Rating: N.A."]
+        chosen = "; ".join(f"{name}: {self.chosen.get(name, '(none)')}" for name in self.options)
+        leaving, staying = self.buttons[:2], self.buttons[2:]
+        return [*top, *leaving, *options, *about, *staying, chosen and f"Chosen: {chosen}"]
