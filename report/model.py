@@ -88,6 +88,7 @@ class Arm:
     """Not begun, or begun and not ended."""
     earlier_tries: int
     """Aborted tries of episodes that were tried again."""
+    unfinished_tries: int
     reasons: dict[str, int]
     """Why its episodes ended."""
     success: float | None
@@ -107,12 +108,17 @@ class Candidate:
 
     level: str
     units: int
+    episodes: int
+    successes: int
+    baseline_successes: int
+    unscored: int
     success_delta: float
     lower_bound: float
-    """One-sided, at 0.025 / the number of candidates."""
+    upper_bound: float
+    """Each one-sided, at 0.025 / the number of candidates."""
     passes: bool
     saved: float | None
-    units_needed: int | None
+    units_needed: int
 
 
 @dataclass(slots=True)
@@ -210,6 +216,8 @@ class Group:
     """The environment, and as much of the key as tells it from the report's other groups."""
     labels: list[str]
     """What a reader must know to read the figures: stand-in models, an oracle, the tier."""
+    checkpoints: dict[str, list[str]]
+    """By role, what the servers said they serve."""
     state: State
     baseline: str | None
     verdict: Verdict
@@ -265,7 +273,6 @@ class Run:
     finished: int
     concurrency: int | None
     checkpoints: dict[str, list[str]]
-    """By role, what the servers said they serve."""
     cold_start_s: float | None
 
 

@@ -1,0 +1,79 @@
+"""What `report` and `shadow` share: their options, and how they write their result."""
+
+import io
+import sys
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from jevloop.runtime.faults import UsageError
+
+if TYPE_CHECKING:
+    from jevloop.report.document import Piece
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    CSV = "csv"
+
+
+def _a_share(agreement: float) -> float:
+    if not 0 < agreement <= 1:
+        raise UsageError(f"--agreement {agreement:g} is not a share above 0 and up to 1, as in 0.9")
+    return agreement
+
+
+AgreementOption = Annotated[
+    float,
+    typer.Option(
+        metavar="SHARE",
+        callback=_a_share,
+        help="The agreement with the frontier that the suggested threshold should give.",
+    ),
+]
+
+
+def lay_out(pieces: Iterable["Piece"], form: str, out: Path | None = None) -> None:
+    """Write a document as Markdown or as the terminal's tables."""
+    if form == Format.MARKDOWN:
+        from jevloop.report.formats.markdown import as_markdown
+
+        write(as_markdown(pieces), out)
+        return
+    from jevloop.report.terminal import print_pieces
+
+    if out is None:
+        print_pieces(pieces, sys.stdout)
+    else:
+        print_pieces(pieces, text := io.StringIO())
+        write(text.getvalue(), out)
+
+
+def write(text: str, out: Path | None = None) -> None:
+    """Write UTF-8, whatever the locale."""
+    data = text.encode(errors="replace")
+    try:
+        if out is None:
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        else:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            out.write_bytes(data)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UsageError(f"cannot write {out or 'the output'}: {error.strerror}") from None
+
+
+def refuse_to_overwrite(out: Path, inputs: Iterable[Path]) -> None:
+    from jevloop.runtime.jsonl import EVENTS, ROWS, STUDY
+
+    of_a_run = out.name in (STUDY, ROWS, EVENTS) and (out.parent / STUDY).exists()
+    if of_a_run or (out.exists() and any(p.exists() and out.samefile(p) for p in inputs)):
+        raise UsageError(f"--out {out} would overwrite results; name another file")

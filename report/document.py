@@ -1,0 +1,90 @@
+"""What a report says and in which order, for the terminal and Markdown alike."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from jevloop.report import tables
+from jevloop.report.model import Group, Report, Run
+from jevloop.report.tables import Table
+from jevloop.report.wording import count, listed
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Statement:
+    lead: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Notes:
+    lines: list[str]
+
+
+Piece = Heading | Statement | Notes | Table
+
+
+def summary(report: Report) -> Iterator[Piece]:
+    """The verdicts, and every arm on one line."""
+    for run in report.runs:
+        if run.state != "ended":
+            yield Statement("Partial", _how_far(run))
+    if not report.groups:
+        yield Statement("No verdict", "No episode has ended yet.")
+        return
+    for group in report.groups:
+        yield Statement(group.title, group.verdict.sentence)
+        if group.these_tasks:
+            yield Statement(f"{group.title}, these tasks alone", group.these_tasks.sentence)
+    yield tables.summary_table(report.groups)
+    if labels := dict.fromkeys(label for group in report.groups for label in group.labels):
+        yield Notes([f"{label}." for label in labels])
+
+
+def _how_far(run: Run) -> str:
+    why = "is still running, or was killed"
+    if run.state == "stopped":
+        why = f"stopped early ({run.stopped_by})" if run.stopped_by else "stopped early"
+    of = f" of {count(run.planned)}" if run.planned else ""
+    return f"{run.path} {why}; {count(run.finished)}{of} episodes have finished."
+
+
+def whole(report: Report) -> Iterator[Piece]:
+    yield from summary(report)
+    for group in report.groups:
+        yield Heading(group.title)
+        yield Notes([_identity(group), *group.notes])
+        yield from _filled(tables.group_tables(group))
+        if group.shadow:
+            yield Heading(f"{group.title}: shadow analysis of D1")
+            yield from tables.shadow_tables(group.shadow)
+        yield from _by_stratum_and_task(group, report)
+
+
+def _identity(group: Group) -> str:
+    named = {**group.key._asdict(), "baseline": group.baseline}
+    facts = [f"{name.replace('_', ' ')} {value}" for name, value in named.items() if value]
+    facts += [f"{role} served {listed(names)}" for role, names in group.checkpoints.items()]
+    return f"Key: {', '.join(facts) or 'none given'}."
+
+
+def _by_stratum_and_task(group: Group, report: Report) -> Iterator[Piece]:
+    if strata := [cell for cell in report.strata if cell.key == group.key]:
+        yield Heading(f"{group.title}: by stratum")
+        yield from _filled(tables.scope_tables(strata, "stratum"))
+    tasks = [cell for cell in report.tasks if cell.key == group.key]
+    frontiers = [frontier for frontier in report.pareto if frontier.key == group.key]
+    if tasks:
+        yield Heading(f"{group.title}: by task")
+        demos = [demo for demo in report.demos if demo.cell.key == group.key]
+        yield from _filled([tables.demo_table(demos), tables.pareto_table(frontiers)])
+    if len({cell.task for cell in tasks}) > 1:  # one task's cells are the group's
+        yield from _filled(tables.scope_tables(tasks, "task"))
+
+
+def _filled(candidates: Iterable[Table]) -> Iterator[Table]:
+    return (table for table in candidates if not table.is_empty)

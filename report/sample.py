@@ -1,0 +1,198 @@
+"""Sorting rows into samples, one for each key, and a sample's episodes into blocks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import Any
+
+from jevloop.policies.levels import LEVELS
+from jevloop.report.model import Key, State
+from jevloop.report.sources.source import Source, level_of
+from jevloop.runtime.rows import Row
+
+Block = dict[str, Row]
+"""By level, the last try of each arm at one task, seed and attempt."""
+
+_key_of = itemgetter(*Key._fields)
+_place_of = itemgetter("task", "seed", "attempt")
+
+
+@dataclass(eq=False)
+class Share:
+    """What one source holds under one key."""
+
+    source: Source
+    rows: list[Row] = field(default_factory=list)
+    unfinished: list[Row] = field(default_factory=list)
+    worlds: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """The frozen `[[tasks]]` tables, by index."""
+
+
+@dataclass(slots=True)
+class Scope:
+    """The blocks that one cell is about: a sample's, a stratum's or a task's."""
+
+    stratum: str | None = None
+    task: str | None = None
+    blocks: list[Block] = field(default_factory=list)
+    planned: dict[str, int] = field(default_factory=dict)
+    """How many episodes each arm should have."""
+
+
+class Sample:
+    """Everything under one key."""
+
+    def __init__(self, key: Key, shares: list[Share]) -> None:
+        self.key = key
+        self.shares = shares
+        self.sources = [share.source for share in shares]
+        self.earlier_tries: list[Row] = []
+        self.repeated = False
+        """Two sources played the same episode, so the later one counts as further attempts."""
+        self._rounds: list[dict[Any, Block]] = []
+        for share in shares:
+            self._take(share.rows)
+        names = {name for share in shares for name in _level_names(share)}
+        self.levels = sorted(names, key=_ladder_order)
+        self._parts = self._split_by_stratum_and_task()
+        self.whole = _joined(self._parts)
+
+    @property
+    def state(self) -> State:
+        states = {source.state for source in self.sources}
+        return "running" if "running" in states else "stopped" if "stopped" in states else "ended"
+
+    @property
+    def added_levels(self) -> set[str]:
+        """The arms that a resume added or gave more attempts, after outcomes were known."""
+        added: set[str] = set()
+        for share in self.shares:
+            for addition in (share.source.frozen or {}).get("additions", ()):
+                added.update(self.levels if addition["attempts"] else ())
+                for index in share.worlds:
+                    added.update(addition["levels"].get(str(index), ()))
+        return added
+
+    @property
+    def frozen_levels(self) -> set[str]:
+        """The arms fixed before the first outcome. A pool of several runs never was."""
+        frozen = len(self.shares) == 1 and self.shares[0].worlds
+        return set(self.levels) - self.added_levels if frozen else set()
+
+    def strata(self) -> list[Scope]:
+        by_stratum = defaultdict(list)
+        for part in self._parts:
+            by_stratum[part.stratum].append(part)
+        return [_joined(parts, name) for name, parts in by_stratum.items() if name is not None]
+
+    def tasks(self) -> list[Scope]:
+        by_task = defaultdict(list)
+        for part in self._parts:
+            by_task[part.task].append(part)
+        return [
+            parts[0] if len(parts) == 1 else _joined(parts, task=name)
+            for name, parts in by_task.items()
+        ]
+
+    def _take(self, rows: list[Row]) -> None:
+        results: dict[tuple[Any, str], Row] = {}
+        for row in rows:
+            episode = _place_of(row), row["level"]
+            if episode in results:
+                self.earlier_tries.append(results[episode])
+            results[episode] = row
+        for blocks in self._rounds:
+            if not any(level in blocks.get(place, ()) for place, level in results):
+                break
+        else:
+            self.repeated = bool(self._rounds)
+            self._rounds.append(blocks := {})
+        for (place, level), row in results.items():
+            wall_s = row["wall_s"]
+            row["time_s"] = None if wall_s is None else max(wall_s - (row["queued_s"] or 0), 0)
+            row["success"] = None if row["reward"] is None else int(row["reward"] == 1)
+            blocks.setdefault(place, {})[level] = row
+
+    def _split_by_stratum_and_task(self) -> list[Scope]:
+        parts: dict[tuple[str | None, str], Scope] = {}
+
+        def part(stratum: str | None, task: str) -> Scope:
+            if (stratum, task) not in parts:
+                parts[stratum, task] = Scope(stratum, task)
+            return parts[stratum, task]
+
+        for share in self.shares:
+            for stratum, task, level, episodes in _plan(share):
+                planned = part(stratum, task).planned
+                planned[level] = planned.get(level, 0) + episodes
+        for blocks in self._rounds:
+            for (task, _, _), block in blocks.items():
+                stratum = next((row["stratum"] for row in block.values() if row["stratum"]), None)
+                part(stratum, task).blocks.append(block)
+        if any(source.frozen is None for source in self.sources):
+            # With no plan to go by, an arm is missing wherever another has an episode.
+            for scope in parts.values():
+                scope.planned = dict.fromkeys(self.levels, len(scope.blocks))
+        return list(parts.values())
+
+
+def sort_into_samples(sources: list[Source]) -> list[Sample]:
+    shares: dict[Key, list[Share]] = defaultdict(list)
+    for source in sources:
+        for key, share in _shares_of(source).items():
+            shares[_with_checkpoint(key, source, sources)].append(share)
+    return [Sample(key, of_key) for key, of_key in shares.items()]
+
+
+def _shares_of(source: Source) -> dict[Key, Share]:
+    shares: dict[tuple[Any, ...], Share] = defaultdict(lambda: Share(source))
+    if frozen := source.frozen:
+        models = [frozen["models"].get(role, {}).get("model") for role in ("planner", "selector")]
+        for index, world in enumerate(frozen["worlds"]):
+            key = frozen["name"], world["tier"], world["env"], *models, world["protocol"]
+            shares[key].worlds[index] = world
+    for row in source.rows:
+        shares[_key_of(row)].rows.append(row)
+    for row in source.unfinished:
+        shares[_key_of(row)].unfinished.append(row)
+    return {Key(*key): share for key, share in shares.items()}
+
+
+def _with_checkpoint(key: Key, source: Source, sources: list[Source]) -> Key:
+    """Two runs can name one model and be served different checkpoints, which must not merge."""
+    served = source.checkpoints.get("selector")
+    for other in sources if served else ():
+        rival = other.checkpoints.get("selector", served) != served
+        if rival and other.frozen and other.frozen["name"] == key.study:
+            return key._replace(jev_model=f"{key.jev_model} ({', '.join(served or ())})")
+    return key
+
+
+def _plan(share: Share) -> Iterator[tuple[str | None, str, str, int]]:
+    """How many episodes were frozen for each stratum, task and level."""
+    for world in share.worlds.values():
+        attempts = world["episodes"] // (world["units"] * len(world["levels"]))
+        for entry in world["sample"]:
+            spans = [span.split("-") for span in (entry["seeds"] or "0").split(",")]
+            seeds = sum(int(span[-1]) - int(span[0]) + 1 for span in spans)
+            for level in world["levels"]:
+                yield entry["stratum"], entry["task"], level, seeds * attempts
+
+
+def _level_names(share: Share) -> set[str]:
+    planned = {level for world in share.worlds.values() for level in world["levels"]}
+    return planned | {row["level"] for row in (*share.rows, *share.unfinished)}
+
+
+def _ladder_order(name: str) -> tuple[object, ...]:
+    return list(LEVELS).index(name.partition("@")[0]), level_of(name).rate, name
+
+
+def _joined(parts: Iterable[Scope], stratum: str | None = None, task: str | None = None) -> Scope:
+    blocks: list[Block] = []
+    planned: Counter[str] = Counter()
+    for part in parts:
+        blocks += part.blocks
+        planned.update(part.planned)
+    return Scope(stratum, task, blocks, planned)

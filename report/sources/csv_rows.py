@@ -1,0 +1,135 @@
+"""Turning a CSV file into rows like a run's. What the file does not say is None."""
+
+from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from jevloop.report.fields import AMOUNTS, BLANK, NUMBERS, STATUSES
+from jevloop.report.model import Key
+from jevloop.report.sources.numbers import Notation
+from jevloop.report.sources.sheet import Sheet, read_sheet
+from jevloop.report.sources.source import level_of
+from jevloop.runtime.faults import UsageError
+from jevloop.runtime.rows import Row
+
+_episode_of = itemgetter(*Key._fields, "task", "seed", "attempt", "level")
+_key_but_jev = itemgetter(*(name for name in Key._fields if name != "jev_model"))
+
+
+def read_csv(path: Path) -> list[Row]:
+    sheet = read_sheet(path)
+    notation = Notation(sheet.separator)
+    for name in sheet.columns.keys() & NUMBERS:
+        notation.learn(set(sheet.columns[name]), whole=name not in AMOUNTS)
+    names = [name for name in sheet.columns if name != "success"]  # success is a reward of 1
+    columns = [_read_column(path, sheet, name, _reader(name, notation)) for name in names]
+    rows = [BLANK | dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    for row, line in zip(rows, sheet.lines, strict=True):
+        if flaw := _complete(row):
+            raise UsageError(f"{path}, line {line}: {flaw}")
+    _fill_in_checkpoints(rows)
+    return _in_order_of_tries(path, rows, sheet.lines)
+
+
+def _read_column(path: Path, sheet: Sheet, name: str, read: Callable[[str], Any]) -> list[Any]:
+    cells, values = sheet.columns[name], {}
+    for cell in dict.fromkeys(cells):
+        try:
+            values[cell] = read(cell.strip())
+        except ValueError as error:
+            line = sheet.lines[cells.index(cell)]
+            what = f"{name} {cell[:40]!r} " if name != "level" else ""
+            raise UsageError(f"{path}, line {line}: {what}{error}") from None
+    return [values[cell] for cell in cells]
+
+
+def _reader(name: str, notation: Notation) -> Callable[[str], Any]:
+    if name in NUMBERS:
+        return partial(_number, name, notation)
+    return _TEXT_READERS.get(name, lambda text: text or None)
+
+
+def _number(name: str, notation: Notation, text: str) -> float | None:
+    if name == "seed" and text.isdecimal():
+        return int(text)  # a float would round a long seed
+    number = notation.read(text, share=name == "reward")
+    if number is None:
+        return None
+    if name == "reward" and not 0 <= number <= 1:
+        raise ValueError("is not from 0 to 1; divide the column by the most that a task can score")
+    if number < 0 and name != "regret":
+        raise ValueError("is negative; leave the cell empty if it is unknown")
+    if name in AMOUNTS:
+        return number
+    if not number.is_integer():
+        raise ValueError("is not a whole number; give one row for each episode, not their mean")
+    return int(number)
+
+
+def _task(text: str) -> str:
+    if not text:
+        raise ValueError("is empty; name the task, or delete the line")
+    return text
+
+
+def _status(text: str) -> str | None:
+    if text and text.casefold() not in STATUSES:
+        raise ValueError(f"is not one of {', '.join(STATUSES)}")
+    return text.casefold() or None
+
+
+_TEXT_READERS: dict[str, Callable[[str], str | None]] = {
+    "task": _task,
+    "status": _status,
+    "level": lambda text: level_of(text.replace(",", ".")).name,
+    "tier": lambda text: text.upper() or None,
+    "env": lambda text: text if ":" in text else text.casefold() or None,
+    "reason": lambda text: text.casefold() or None,
+}
+
+
+def _complete(row: Row) -> str | None:
+    """Fill in what follows from the rest of the row, or say why it contradicts itself."""
+    row["status"] = row["status"] or ("unscored" if row["reward"] is None else "scored")
+    if row["status"] != "scored":
+        row["reward"] = None
+    elif row["reward"] is None:
+        return "it is scored but has no reward; give one, or set its status to unscored"
+    else:
+        row["success"] = row["reward"] == 1
+    if row["total_tokens"] is None and None not in (row["input_tokens"], row["output_tokens"]):
+        row["total_tokens"] = row["input_tokens"] + row["output_tokens"]
+    if None not in (row["wall_s"], row["queued_s"]) and row["queued_s"] > row["wall_s"]:
+        return "queued_s is more than wall_s, of which it is a part"
+    return None
+
+
+def _fill_in_checkpoints(rows: list[Row]) -> None:
+    """A baseline's row may leave `jev_model` empty, where the file has only one to mean."""
+    named: dict[Any, set[str]] = {}
+    for row in rows:
+        if row["jev_model"]:
+            named.setdefault(_key_but_jev(row), set()).add(row["jev_model"])
+    for row in rows if named else ():
+        unnamed = row["jev_model"] is None and not level_of(row["level"]).asks_jev
+        if unnamed and len(only := named.get(_key_but_jev(row), ())) == 1:
+            (row["jev_model"],) = only
+
+
+def _in_order_of_tries(path: Path, rows: list[Row], lines: list[int]) -> list[Row]:
+    """Only an aborted episode is tried again, so any other repeat has no one reading."""
+    ordered = sorted(zip(rows, lines, strict=True), key=lambda pair: pair[0]["try"] or 0)
+    finished: dict[Any, int] = {}
+    for row, line in ordered:
+        episode = _episode_of(row)
+        if episode in finished:
+            raise UsageError(
+                f"{path} is ambiguous: lines {finished[episode]} and {line} are both task "
+                f"{row['task'][:80]!r} at {row['level']}. Tell them apart in a column called "
+                "attempt or seed, or delete one"
+            )
+        if row["status"] != "aborted":
+            finished[episode] = line
+    return [row for row, _ in ordered]
