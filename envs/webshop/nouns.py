@@ -7,8 +7,8 @@ from jevloop.runtime.faults import UsageError, describe
 
 Nouns = Callable[[str], list[str]]
 
-# As spaCy splits: "ps4" and "2.4ghz" are one token, while "Women's" and "V-Neck" are not.
-_TOKEN = re.compile(r"['’]s\b|\w+(?:\.\w+)*|\|")
+# As spaCy splits: "ps4" and "2.4ghz" are one token, while "Women's", "V-Neck" and "64GB" are not.
+_TOKEN = re.compile(r"['’]s\b|[\d.]+(?=(?:[kgm]|[cm]m|[gmt]b|ft)\b)|\w+(?:\.\w+)*|\|")
 _NUMBER = re.compile(r"[\d.]+")
 _NEVER_NOUNS = frozenset(
     re.findall(

@@ -14,8 +14,11 @@ from jevloop.envs.webshop.catalogue import Product
 MOST_HITS = 50
 _K1, _B = 0.9, 0.4
 
-# Unicode's word boundaries: "men's", "u.s" and "1,000.5" are one word each.
-_WORD = re.compile(r"\w+(?:(?:(?<=[^\W\d])[.:'’](?=[^\W\d])|(?<=\d)[.,;'’](?=\d))\w+)*")
+# Unicode's word boundaries: "men's", "u.s" and "1,000.5" are one word each, and so is an emoji.
+_WORD = re.compile(
+    r"[®™▶\u2600-\u27bf\u2b50\U0001f000-\U0001faff]"
+    r"|\w+(?:(?:(?<=[^\W\d])[.:'’](?=[^\W\d])|(?<=\d)[.,;'’](?=\d))\w+)*"
+)
 _STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
