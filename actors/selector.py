@@ -1,6 +1,7 @@
 """JevSelector: gathers the decisions of all episodes into batches."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio
@@ -37,35 +38,42 @@ class JevSelector(Actor[SelectRequest, Scores]):
         super().__init__(mailbox_size)
         self._selector = selector
         self._slots = anyio.Semaphore(selector.max_in_flight, fast_acquire=True)
+        self._waiting: list[_Letter] = []
         self._failures_in_a_row = 0
         self._batches = self._batched = self._largest_batch = 0
 
     def statistics(self) -> SelectorStatistics:
         base = super().statistics()
         mean = self._batched / self._batches if self._batches else 0.0
+        queued = base.queued + len(self._waiting)
         return SelectorStatistics(
-            base.queued, base.open, base.answered, self._batches, mean, self._largest_batch
+            queued, base.open, base.answered, self._batches, mean, self._largest_batch
         )
 
     async def _dispatch(self, handlers: TaskGroup) -> None:
+        waiting = self._waiting
         while True:
-            batch = [await self._next_letter()]
+            if not waiting:
+                waiting.append(await self._next_letter())
             await self._slots.acquire()
-            self._fill(batch)
-            if len(batch) < self._selector.max_batch and not self._selector.inline:
+            size = self._gather()
+            if size == len(waiting) < self._selector.max_batch and not self._selector.inline:
                 await anyio.sleep(LINGER_S)
-                self._fill(batch)
+                size = self._gather()
+            batch = waiting[:size]
+            del waiting[:size]
             if self._selector.inline:
                 await self._answer(batch)
             else:
                 handlers.start_soon(self._answer, batch)
 
-    def _fill(self, batch: list[_Letter]) -> None:
-        try:
-            while len(batch) < self._selector.max_batch:
-                batch.append(self._inbox.receive_nowait())
-        except anyio.WouldBlock:
-            return
+    def _gather(self) -> int:
+        """Take in what has arrived, and say how much of what is waiting fits in one request."""
+        waiting = self._waiting
+        with suppress(anyio.WouldBlock):
+            while len(waiting) < self._selector.max_batch:
+                waiting.append(self._inbox.receive_nowait())
+        return self._selector.batch_size([letter.request for letter in waiting])
 
     async def _answer(self, letters: list[_Letter]) -> None:
         batch = [letter for letter in letters if not letter.abandoned]
@@ -103,6 +111,7 @@ class JevSelector(Actor[SelectRequest, Scores]):
             letter.request.trace.stopwatch.resume()
 
     async def _score(self, requests: list[SelectRequest]) -> Sequence[Scores]:
+        retries = 0 if self._selector.metered else self._selector.settings.retries
         failures = 0
         while True:
             try:
@@ -114,7 +123,7 @@ class JevSelector(Actor[SelectRequest, Scores]):
             failures += 1
             if fault.reach is Reach.RUN or fault.reason == "budget":
                 raise fault
-            if fault.reach is Reach.EPISODE or failures > self._selector.settings.retries:
+            if fault.reach is Reach.EPISODE or failures > retries:
                 return [Scores(error=str(fault))] * len(requests)
             for request in requests:
                 request.trace.stopwatch.pause()
@@ -123,15 +132,19 @@ class JevSelector(Actor[SelectRequest, Scores]):
                 request.trace.stopwatch.resume()
 
     async def _score_once(self, requests: list[SelectRequest]) -> Sequence[Scores]:
-        timeout_s = self._selector.settings.timeout_s
-        with anyio.move_on_after(timeout_s):
-            answers = await self._selector.score(requests)
-            if len(answers) != len(requests):
-                raise Fault(
-                    f"the selector gave {len(answers)} answers to {len(requests)} decisions"
-                )
-            return answers
-        raise Fault(f"the selector gave no answer within timeout_s = {timeout_s:g}", Reach.SERVICE)
+        selector = self._selector
+        if selector.inline or selector.metered:  # one cannot hang; one waits at the gate first
+            answers = await selector.score(requests)
+        else:
+            timeout_s = selector.settings.timeout_s
+            with anyio.move_on_after(timeout_s) as timer:
+                answers = await selector.score(requests)
+            if timer.cancelled_caught:
+                message = f"the selector gave no answer within timeout_s = {timeout_s:g}"
+                raise Fault(message, Reach.SERVICE)
+        if len(answers) != len(requests):
+            raise Fault(f"the selector gave {len(answers)} answers to {len(requests)} decisions")
+        return answers
 
     def _deliver(self, letter: _Letter, scores: Scores) -> None:
         usable = read_pick(scores.values, len(letter.request.decision.options)) is not None

@@ -31,10 +31,18 @@ class Selector(Model[SettingsT], ABC):
     """How many decisions one request can carry."""
     inline: ClassVar[bool] = False
     """True if `score` never waits and takes well under a millisecond for one decision."""
+    metered: bool = False
+    """True if `score` passes the gate. It then times and retries its requests itself."""
+    launches_server: bool = False
+    """True if `start` starts a server at `base_url`, which other processes should share."""
 
     @property
     def max_in_flight(self) -> int:
         return self.settings.max_in_flight
+
+    def batch_size(self, waiting: Sequence[SelectRequest]) -> int:
+        """How many of the first of `waiting`, which are at most `max_batch`, go in one request."""
+        return len(waiting)
 
     @abstractmethod
     async def score(self, requests: Sequence[SelectRequest]) -> Sequence[Scores]:

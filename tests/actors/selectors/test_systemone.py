@@ -1,0 +1,177 @@
+import threading
+
+import pytest
+
+from jevloop.runtime.faults import Fault, Reach, UsageError
+from tests.support.deciding import actor_for, decide, decision, make_selector, request
+from tests.support.jev_servers import jev_who_likes, serve
+from tests.support.scripted import SCRIPT, plan, step
+from tests.support.studies import events, rows, run_table, table
+
+pytestmark = pytest.mark.anyio
+ROUTE = "POST /v1/systemone"
+KEY = "ts-not-a-real-key-123"
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.delenv("TYPESAFE_API_KEY", raising=False)
+    with serve({ROUTE: jev_who_likes("right")}) as server:
+        yield server
+
+
+def selector(server, **settings):
+    return make_selector("systemone:jev-latest", **{"base_url": server.url, **settings})
+
+
+def lake(server, levels, **settings):
+    four_right = plan(step("right", "left", repeat=4), delegate=True)
+    return table(
+        levels=levels,
+        planner={"model": SCRIPT, "replies": [four_right]},
+        selector={"model": "systemone:jev-latest", "base_url": server.url, **settings},
+    )
+
+
+def answering(probabilities):
+    return {"answers": {"pick": {"probabilities": probabilities}}}
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio", "trio"])
+async def test_a_study_needs_only_the_one_route(server, tmp_path):
+    await run_table(lake(server, ["D0", "D1", "D4"]), tmp_path)
+    counts = {
+        r["level"]: (r["frontier_calls"], r["jev_calls"], r["reward"]) for r in rows(tmp_path)
+    }
+    assert counts == {"D0": (4, 0, 1), "D1": (4, 4, 1), "D4": (1, 4, 1)}
+    assert {one.route for one in server.received} == {ROUTE}
+    notes = [note["detail"] for note in events(tmp_path, "note")]
+    assert notes == [{"role": "selector", "name": "systemone:jev-latest", "checkpoint": "jev-1.13"}]
+    assert {row["jev_cost_usd"] for row in rows(tmp_path)} == {None}
+
+
+async def test_with_jev_down_the_goal_is_still_reached(server, tmp_path):
+    server.routes[ROUTE] = (503, {"detail": "model is not ready"})
+    await run_table(lake(server, ["D3"]), tmp_path)
+    [row] = rows(tmp_path)
+    assert (row["reward"], row["jev_failures"], len(server.received)) == (1, 4, 8)
+    assert "model is not ready" in events(tmp_path, "decision")[0]["error"]
+
+
+async def test_a_price_is_kept_apart_from_the_frontier(server, tmp_path):
+    await run_table(lake(server, ["D4"], price={"input": 2.0, "output": 100.0}), tmp_path)
+    [row] = rows(tmp_path)
+    assert row["jev_cost_usd"] == pytest.approx(4 * (0.002 + 0.001))
+    assert (row["unsettled_usd"], row["frontier_calls"], row["total_tokens"]) == (0, 1, 0)
+
+
+def test_only_the_hosted_service_has_the_list_price():
+    hosted = make_selector("systemone:jev-latest")
+    own = make_selector("systemone:jev-latest", base_url="http://127.0.0.1:8008")
+    assert (own.paid, own.tariff, hosted.paid) == (False, None, True)
+    assert hosted.tariff.tiers[0].input == 0.042
+
+
+async def test_five_options_are_read_by_key(server):
+    [scores] = await decide(selector(server), decision(options=["a", "b", "c", "right", "e"]))
+    assert scores.values == [0.01, 0.01, 0.01, 0.96, 0.01]
+
+
+@pytest.mark.parametrize("ending", ["/", "/v1", "/v1/systemone"])
+async def test_the_address_may_include_the_route(server, ending):
+    [scores] = await decide(selector(server, base_url=server.url + ending))
+    assert scores.values == [0.01, 0.99]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b"<html>",
+        [],
+        {"answers": None},
+        answering({"c0": 1.0}),
+        answering({"c0": 0.5, "c1": 0.5, "c2": 0.0}),
+        answering({"c0": 0.9, "c1": 0.9}),
+        answering({"c0": 1.5, "c1": -0.5}),
+        answering({"c0": "0.5", "c1": "0.5"}),
+        answering({"c0": True, "c1": False}),
+        answering([0.5, 0.5]),
+        (422, {"detail": "state exceeds 8192 tokens: 9000"}),
+        (400, {"detail": {"error_type": "max_tokens_exceeded"}}),
+    ],
+)
+async def test_nonsense_or_a_refusal_costs_one_decision(server, reply):
+    server.routes[ROUTE] = reply
+    [scores] = await decide(selector(server, retries=0))
+    assert not scores.values
+    assert server.url in scores.error
+
+
+async def test_rounded_probabilities_are_taken(server):
+    server.routes[ROUTE] = answering({"c0": 0.33, "c1": 0.33, "c2": 0.33})
+    [scores] = await decide(selector(server), decision(options="abc"))
+    assert scores.values == [0.33] * 3
+
+
+async def test_a_long_state_is_cut_and_the_cut_is_kept(server):
+    long = decision("first " + "word " * 100_000 + "last")
+    [scores] = await decide(selector(server, max_state_tokens=100), long)
+    [body] = server.bodies(ROUTE)
+    assert scores.cut_state == body["state"]
+    assert 250 < len(body["state"]) <= 300
+    assert all(kept in body["state"] for kept in ("Reach G.", "first", "last"))
+
+
+async def test_max_in_flight_requests_are_open_at_once_and_no_more(server):
+    together, open_now, most = threading.Barrier(3, timeout=60), set(), []
+
+    def answer(_body):
+        open_now.add(threading.get_ident())
+        together.wait()
+        most.append(len(open_now))
+        together.wait()
+        open_now.remove(threading.get_ident())
+        return answering({"c0": 1, "c1": 0})
+
+    server.routes[ROUTE] = answer
+    answers = await decide(selector(server, max_in_flight=3), *[decision()] * 9)
+    assert (most, [one.values for one in answers]) == ([3] * 9, [[1, 0]] * 9)
+
+
+async def test_a_bad_key_stops_the_run_and_is_not_repeated(server, monkeypatch):
+    monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
+    server.routes[ROUTE] = (401, {"detail": f"unknown key {KEY}"})
+    with pytest.raises(Fault, match="Set TYPESAFE_API_KEY") as caught:
+        await decide(selector(server))
+    assert caught.value.reach is Reach.RUN
+    assert KEY not in str(caught.value)
+    assert [one.authorization for one in server.received] == [f"Bearer {KEY}"]
+
+
+async def test_a_named_key_must_be_set(server):
+    with pytest.raises(UsageError, match="set UNSET_JEV_KEY"):
+        await decide(selector(server, api_key_env="UNSET_JEV_KEY"))
+
+
+async def test_an_alias_that_moves_is_reported(server):
+    warnings = []
+    async with actor_for(selector(server), warnings=warnings) as actor:
+        await actor.ask(request())
+        server.routes[ROUTE] = jev_who_likes("right", served="jev-1.14")
+        await actor.ask(request())
+    assert warnings == ["systemone:jev-latest has been answered by both jev-1.13 and jev-1.14"]
+
+
+async def test_the_probe_asks_for_no_decision(server):
+    assert "does not say what it serves" in await selector(server).probe()
+    server.routes["GET /v1/models"] = {"models": [{"name": "jev-latest"}]}
+    assert await selector(server).probe() == f"{server.url} serves jev-latest; unpriced"
+    server.routes["GET /v1/models"] = (401, {})
+    with pytest.raises(Fault, match="TYPESAFE_API_KEY"):
+        await selector(server).probe()
+    assert server.bodies(ROUTE) == []

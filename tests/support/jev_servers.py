@@ -1,0 +1,82 @@
+"""Loopback servers in a selector's place. None holds a model."""
+
+import json
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+
+
+class Received(NamedTuple):
+    route: str
+    body: dict | None
+    authorization: str | None
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        self._answer(None)
+
+    def do_POST(self):
+        self._answer(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+
+    def _answer(self, body):
+        route = f"{self.command} {self.path}"
+        self.server.received.append(Received(route, body, self.headers["authorization"]))
+        reply = self.server.routes.get(route, (404, {"detail": "Not Found"}))
+        reply = reply(body) if callable(reply) else reply
+        status, content = reply if isinstance(reply, tuple) else (200, reply)
+        data = content if isinstance(content, bytes) else json.dumps(content).encode()
+        with suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("content-length", str(len(data)))
+            self.send_header("retry-after-ms", "1")
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *_):
+        return
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 512
+
+    def __init__(self, routes):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.routes = routes
+        self.received = []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def bodies(self, route):
+        return [one.body for one in self.received if one.route == route]
+
+
+@contextmanager
+def serve(routes):
+    """`routes` maps "POST /path" to JSON, to (status, JSON), or to a function that gives either."""
+    with _Server(routes) as server:
+        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def jev_who_likes(word, served="jev-1.13"):
+    """A /v1/systemone that checks requests, and builds replies, with TypeSafe's own types."""
+    from typesafe_sdk._schemas.models import SystemOneRequest, SystemOneResponse
+
+    def answer(body):
+        request = SystemOneRequest.model_validate(body, extra="forbid")
+        [(name, question)] = request.questions.items()
+        weights = {key: 97 if word in text else 1 for key, text in question.root.criteria.items()}
+        shares = {key: round(weights[key] / sum(weights.values()), 2) for key in reversed(weights)}
+        best = max(shares, key=shares.get)
+        pick = {"type": "choice", "choice": best, "confidence": 0.9, "probabilities": shares}
+        usage = {"input_tokens": 1000, "output_tokens": 10}
+        return SystemOneResponse(model=served, answers={name: pick}, usage=usage).model_dump()
+
+    return answer
