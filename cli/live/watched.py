@@ -7,9 +7,10 @@ import orjson
 
 from jevloop.cli.live.follow import is_live, size_of
 from jevloop.cli.live.index import LogIndex
-from jevloop.report.build import build_report
+from jevloop.report.build import report_on
 from jevloop.report.page.bundles import told
 from jevloop.report.page.render import render_live_page, render_live_report
+from jevloop.report.rows import read_sources
 from jevloop.report.story import model_labels
 from jevloop.runtime.jsonl import EVENTS
 from jevloop.study.folder import read_frozen
@@ -44,8 +45,8 @@ class WatchedRun:
         with self._reporting:
             version = (self._run_id, size_of(self._folder / EVENTS), is_live(self._folder))
             if version != self._report[0]:
-                paths = [self._folder]
-                self._report = (version, render_live_report(build_report(paths), paths))
+                sources = read_sources(self._folder)
+                self._report = (version, render_live_report(report_on(sources), sources))
             return self._report[1]
 
     def stories(self, episode: str) -> bytes | None:

@@ -1,0 +1,24 @@
+"""`jevloop view`."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jevloop.cli.terminal import tell
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 0,
+) -> None:
+    """Serve a run's report on loopback, and update it while the run goes on."""
+    from jevloop.cli.live.server import ViewServer
+
+    os.nice(10)  # on a busy machine the run comes first
+    with ViewServer(folder, port) as server, contextlib.suppress(KeyboardInterrupt):
+        print(server.url, flush=True)
+        tell("Open that address in a browser. Ctrl-C stops the view, and never the run.")
+        server.serve_forever()

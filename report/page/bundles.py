@@ -1,0 +1,65 @@
+"""Traces packed into the page. The browser unpacks only the bundle that it is about to show."""
+
+import base64
+import gzip
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from jevloop.report.page.listing import Listed, Problem
+from jevloop.report.sources.source import Source
+from jevloop.report.story import tell_story
+from jevloop.report.traces import Try, read_tries
+from jevloop.runtime.jsonl import EVENTS
+
+MOST_CHARS = 6_000
+"""Of one observation, reply or note."""
+MOST_LOG_BYTES = 200_000_000
+"""Of a longer log, the page holds the traces of about this much."""
+_TRIES_PER_BUNDLE = 50
+
+
+def told(attempt: Try) -> dict[str, Any]:
+    return {"number": attempt.row["try"], "story": tell_story(attempt, MOST_CHARS)}
+
+
+def pack_traces(problems: list[Problem], first: Problem | None) -> list[str]:
+    """Return the bundles, and note in each listed episode which of them hold its tries."""
+    wanted: dict[Source, dict[str | None, Listed]] = defaultdict(dict)
+    for problem in _that_fit(problems, first):
+        wanted[problem.source] |= {listed.episode: listed for listed in problem.episodes}
+    bundles = []
+    for source, episodes in wanted.items():
+        for stories in _in_bundles(read_tries(source.path, episodes)):
+            for episode in stories:
+                episodes[episode].bundles.append(len(bundles))
+            packed = gzip.compress(orjson.dumps(stories), compresslevel=6, mtime=0)
+            bundles.append(base64.b64encode(packed).decode())
+    return bundles
+
+
+def _that_fit(problems: list[Problem], first: Problem | None) -> Iterator[Problem]:
+    """Whole problems, so that no arm lacks its pair; those whose arms differ go first."""
+    traced = [p for p in problems if p.source.frozen and (p.source.path / EVENTS).exists()]
+    log_bytes = sum((source.path / EVENTS).stat().st_size for source in {p.source for p in traced})
+    turns_left = sum(problem.turns for problem in traced) * MOST_LOG_BYTES / (log_bytes or 1)
+    for problem in sorted(
+        traced, key=lambda problem: (problem is not first, not problem.is_telling)
+    ):
+        if turns_left <= 0:
+            return
+        turns_left -= problem.turns
+        yield problem
+
+
+def _in_bundles(tries: Iterator[Try]) -> Iterator[dict[str, list[dict[str, Any]]]]:
+    stories: dict[str, list[dict[str, Any]]] = {}
+    for attempt in tries:
+        stories.setdefault(attempt.row["episode"], []).append(told(attempt))
+        if len(stories) == _TRIES_PER_BUNDLE:
+            yield stories
+            stories = {}
+    if stories:
+        yield stories

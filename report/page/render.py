@@ -1,0 +1,144 @@
+"""Putting the page together. The templates escape every value, and only our own script may run."""
+
+import base64
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import orjson
+from markupsafe import Markup
+
+from jevloop.report import wording
+from jevloop.report.model import Frontier, Key, Report, Run
+from jevloop.report.page import figures
+from jevloop.report.page.bundles import pack_traces
+from jevloop.report.page.listing import Problem, feature, problems_of
+from jevloop.report.pareto import frontier_of
+from jevloop.report.rows import Paths, read_sources
+from jevloop.report.sample import Sample, sort_into_samples
+from jevloop.report.sources.source import Source
+
+_SCRIPTS = ("dom.js", "pareto.js", "trace.js", "report.js")
+
+
+def render_page(report: Report, paths: Paths) -> str:
+    """One file with the report and its traces. `paths` are those that the report was built from."""
+    contents = _Contents.of(report, read_sources(paths))
+    featured = feature(report, contents.problems)
+    first = contents.problems[featured.group][featured.problem] if featured else None
+    problems = [problem for of_group in contents.problems for problem in of_group]
+    bundles = pack_traces(problems, first)
+    traced = [listed.bundles for p in problems if p.source.frozen for listed in p.episodes]
+    body = contents.render(left_out=traced.count([]))
+    studies = dict.fromkeys(group.key.study for group in report.groups if group.key.study)
+    title = ", ".join(studies) or ", ".join(map(_file_name, report.runs))
+    return _page(title, body, "saved.js", bundles=bundles, run=None)
+
+
+def render_live_report(report: Report, sources: list[Source]) -> str:
+    """The part of the page that the live view swaps as the run goes on."""
+    return _Contents.of(report, sources).render(left_out=0)
+
+
+def render_live_page(title: str, run: dict[str, Any], live_report: str) -> str:
+    return _page(title, live_report, "live.js", bundles=[], run=run)
+
+
+@dataclass(frozen=True)
+class _Contents:
+    """A report, and for each of its groups what only the page shows."""
+
+    report: Report
+    problems: list[list[Problem]]
+    frontiers: list[list[Frontier]]
+
+    @classmethod
+    def of(cls, report: Report, sources: list[Source]) -> "_Contents":
+        samples = {sample.key: sample for sample in sort_into_samples(sources)}
+        by_key: dict[Key, list[Frontier]] = defaultdict(list)
+        for frontier in report.pareto:
+            by_key[frontier.key].append(frontier)
+        return cls(
+            report,
+            [problems_of(samples[group.key]) for group in report.groups],
+            [_with_all_tasks(samples[group.key], by_key[group.key]) for group in report.groups],
+        )
+
+    def render(self, left_out: int) -> str:
+        groups = [
+            {
+                "title": group.title,
+                "labels": [f"{label}." for label in group.labels],
+                "levels": [arm.level for arm in group.arms],
+                "baseline": group.baseline,
+                "problems": problems,
+            }
+            for group, problems in zip(self.report.groups, self.problems, strict=True)
+        ]
+        data = {
+            "groups": groups,
+            "pareto": [list(map(figures.chart_points, of_group)) for of_group in self.frontiers],
+            "featured": feature(self.report, self.problems),
+        }
+        return (
+            _templates()
+            .get_template("report.html")
+            .render(report=self.report, frontiers=self.frontiers, data=data, left_out=left_out)
+        )
+
+
+def _with_all_tasks(sample: Sample, of_tasks: list[Frontier]) -> list[Frontier]:
+    pooled = frontier_of(sample, sample.whole) if len(of_tasks) > 1 else None
+    return [pooled, *of_tasks] if pooled else of_tasks
+
+
+def _page(title: str, body: str, last_script: str, **more: Any) -> str:
+    script = "\n".join(map(_asset, (*_SCRIPTS, last_script)))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return (
+        _templates()
+        .get_template("page.html")
+        .render(
+            title=title,
+            body=Markup(body),
+            style=Markup(_asset("page.css")),
+            script=Markup(script),
+            script_digest=Markup(digest),
+            **more,
+        )
+    )
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _inert_json(value: Any) -> Markup:
+    """With no "<" in it, no text can end the script element that holds it."""
+    return Markup(orjson.dumps(value).decode().replace("<", "\\u003c"))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"figures": figures, "points": wording.points, "percent": wording.percent}
+    templates.filters |= {"inert_json": _inert_json, "file_name": _file_name}
+    for name in ("percent", "points", "count", "decimal", "usd", "span", "plural"):
+        templates.filters[name] = getattr(wording, name)
+    return templates
+
+
+def _file_name(run: Run) -> str:
+    """A page gets shared, so it does not give away the folders above the run."""
+    return Path(run.path).resolve().name.encode(errors="replace").decode()
