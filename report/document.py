@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from jevloop.report import tables
 from jevloop.report.model import Group, Report, Run
-from jevloop.report.tables import Table
+from jevloop.report.tables.cells import group_tables, scope_tables
+from jevloop.report.tables.shadow import shadow_tables
+from jevloop.report.tables.summary import summary_table
+from jevloop.report.tables.table import Table
+from jevloop.report.tables.tasks import demo_table, pareto_table
 from jevloop.report.wording import count, listed
 
 
@@ -40,7 +43,7 @@ def summary(report: Report) -> Iterator[Piece]:
         yield Statement(group.title, group.verdict.sentence)
         if group.these_tasks:
             yield Statement(f"{group.title}, these tasks alone", group.these_tasks.sentence)
-    yield tables.summary_table(report.groups)
+    yield summary_table(report.groups)
     if labels := dict.fromkeys(label for group in report.groups for label in group.labels):
         yield Notes([f"{label}." for label in labels])
 
@@ -58,10 +61,10 @@ def whole(report: Report) -> Iterator[Piece]:
     for group in report.groups:
         yield Heading(group.title)
         yield Notes([_identity(group), *group.notes])
-        yield from _filled(tables.group_tables(group))
+        yield from _filled(group_tables(group))
         if group.shadow:
             yield Heading(f"{group.title}: shadow analysis of D1")
-            yield from tables.shadow_tables(group.shadow)
+            yield from shadow_tables(group.shadow)
         yield from _by_stratum_and_task(group, report)
 
 
@@ -75,15 +78,15 @@ def _identity(group: Group) -> str:
 def _by_stratum_and_task(group: Group, report: Report) -> Iterator[Piece]:
     if strata := [cell for cell in report.strata if cell.key == group.key]:
         yield Heading(f"{group.title}: by stratum")
-        yield from _filled(tables.scope_tables(strata, "stratum"))
+        yield from _filled(scope_tables(strata, "stratum"))
     tasks = [cell for cell in report.tasks if cell.key == group.key]
     frontiers = [frontier for frontier in report.pareto if frontier.key == group.key]
     if tasks:
         yield Heading(f"{group.title}: by task")
         demos = [demo for demo in report.demos if demo.cell.key == group.key]
-        yield from _filled([tables.demo_table(demos), tables.pareto_table(frontiers)])
+        yield from _filled([demo_table(demos), pareto_table(frontiers)])
     if len({cell.task for cell in tasks}) > 1:  # one task's cells are the group's
-        yield from _filled(tables.scope_tables(tasks, "task"))
+        yield from _filled(scope_tables(tasks, "task"))
 
 
 def _filled(candidates: Iterable[Table]) -> Iterator[Table]:

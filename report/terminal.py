@@ -15,11 +15,17 @@ from jevloop.policies.text import printable
 from jevloop.report import document
 from jevloop.report.document import Heading, Notes, Piece, Statement
 from jevloop.report.model import Report
-from jevloop.report.tables import Table
+from jevloop.report.tables.table import Table
 
 WIDTH = 100
 MOST_ROWS = 200
-_STYLES = {"validated": "green", "diagnostic": "yellow", "baseline": "dim", "yes": "green"}
+_STYLES = {
+    "validated win": "green",
+    "validated loss": "red",
+    "diagnostic": "yellow",
+    "baseline": "dim",
+    "yes": "green",
+}
 
 
 def print_summary(report: Report) -> None:

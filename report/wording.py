@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from jevloop.report.model import Interval
+from jevloop.report.model import Cell, Interval
 
 UNKNOWN = "–"
 
@@ -34,6 +34,14 @@ def usd(amount: float | None) -> str:
 
 def span(interval: Interval | None, number: Callable[[float], str] = percent) -> str:
     return UNKNOWN if interval is None else f"{number(interval[0])} to {number(interval[1])}"
+
+
+def claim(cell: Cell) -> str:
+    """`validated` is about the evidence, so say too which way it points. Lost success comes first."""
+    success = cell.interval["success"]
+    if cell.claim == "validated" and success and success[1] < 0:
+        return "validated loss"
+    return "validated win" if cell.wins else cell.claim
 
 
 def plural(number: float, noun: str, nouns: str | None = None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from jevloop.policies.text import printable
 from jevloop.report.document import Heading, Notes, Piece, Statement
-from jevloop.report.tables import Table
+from jevloop.report.tables.table import Table
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#]|:(?=//)|(?<=www)\.")
 
