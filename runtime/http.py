@@ -1,5 +1,6 @@
 """JSON over HTTP, with no cap on connections and no key in any message."""
 
+import contextlib
 import email.utils
 import ssl
 import time
@@ -19,6 +20,8 @@ from jevloop.runtime.jsonl import to_line
 MOST_REPLY_BYTES = 32 * 2**20
 _CONNECT_S = 20.0
 _KEEPALIVE_S = 4.0  # under the 5 s after which uvicorn, and so SGLang, closes an idle connection
+_WAIT_HEADERS = {"retry-after-ms": 1e-3, "x-amz-retry-after": 1e-3, "retry-after": 1.0}
+_LONGEST_WAIT_S = 3600.0
 _TIMEOUTS = {"timeout": {"connect": _CONNECT_S, "read": None, "write": None, "pool": None}}
 
 
@@ -89,20 +92,9 @@ class Response:
 
     @property
     def retry_after_s(self) -> float | None:
-        for header, unit_s in (
-            ("retry-after-ms", 1e-3),
-            ("x-amz-retry-after", 1e-3),
-            ("retry-after", 1.0),
-        ):
-            if (value := self.headers.get(header)) is None:
-                continue
-            try:
-                seconds = float(value) * unit_s
-            except ValueError:
-                date = email.utils.parsedate_tz(value)
-                seconds = max(email.utils.mktime_tz(date) - time.time(), 0) if date else -1
-            if seconds >= 0:
-                return min(seconds, 3600.0)
+        for header, unit_s in _WAIT_HEADERS.items():
+            if (seconds := _seconds(self.headers.get(header, ""), unit_s)) >= 0:
+                return min(seconds, _LONGEST_WAIT_S)
         return None
 
 
@@ -212,6 +204,16 @@ class HttpClient:
         proxies = urllib.request.getproxies()
         proxy = proxies.get(url.scheme) or proxies.get("all")
         return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _seconds(wait: str, unit_s: float) -> float:
+    """Read a number of units or a date; negative if it is neither."""
+    with contextlib.suppress(ValueError):
+        return float(wait) * unit_s
+    with contextlib.suppress(ValueError, OverflowError):
+        if date := email.utils.parsedate_tz(wait):
+            return max(email.utils.mktime_tz(date) - time.time(), 0)
+    return -1
 
 
 def _one_line(text: str) -> str:

@@ -124,8 +124,9 @@ class HostedPlanner(Planner[SettingsT]):
             body = _merged(self.write(prompt, extras), self.settings.options)
             response = await self.post(self.path, body)
             if response.status == 200:
+                completion = self._completion(response)
                 self._settle_on(extras)
-                return self._completion(response)
+                return completion
             fault = self.fault(response)
             refused = None if isinstance(fault, ContextOverflow) else self.refused(response, extras)
             if refused is None:
@@ -154,6 +155,8 @@ class HostedPlanner(Planner[SettingsT]):
     def _completion(self, response: Response) -> Completion:
         reply = response.json()
         try:
+            if error := reply.get("error"):
+                raise self.fault(replace(response, body=orjson.dumps({"error": error})))
             completion = self.read(reply)
         except (LookupError, TypeError, AttributeError, ValueError):
             raise response.garbled() from None

@@ -12,6 +12,7 @@ from jevloop.policies.text import cut_middle
 from jevloop.runtime.faults import ContextOverflow, Fault
 from jevloop.runtime.host import Host
 from jevloop.runtime.jsonl import EVENTS
+from jevloop.runtime.log import Trace
 from jevloop.runtime.messages import PlanRequest
 from jevloop.runtime.settings import ExistingPath
 from jevloop.runtime.usage import Completion, Free, Tariff
@@ -46,7 +47,7 @@ class Replay(Planner[ReplaySettings]):
 
     async def start(self, host: Host) -> None:
         self._warn = host.log.warn
-        self._warned: set[str] = set()
+        self._has_warned = False
         self._recording = await self._load()
 
     async def probe(self) -> str:
@@ -61,12 +62,7 @@ class Replay(Planner[ReplaySettings]):
     async def plan(self, request: PlanRequest) -> Completion:
         call = self._recorded_call(request)
         if call.observation_hash != hash(request.situation.observation.text):
-            request.trace.note("replay", observation="differs from the recording")
-            self._warn_once(
-                "observation",
-                f"{request.trace.episode} ran the recorded actions but sees something else; "
-                "its replies are still played back",
-            )
+            self._note_drift(request.trace)
         return self._recording.reply(call)
 
     def _recorded_call(self, request: PlanRequest) -> RecordedCall:
@@ -74,29 +70,32 @@ class Replay(Planner[ReplaySettings]):
         block, _, level = episode.rpartition("/")
         recorded = episodes.get(episode) or episodes.get(f"{block}/{_SAME_PROMPTS.get(level)}")
         if recorded is None:
-            raise self._left(episode, "it was never recorded")
+            raise self._left("it was never recorded")
         made = request.trace.tally.row["frontier_calls"]
         call = recorded.calls[made] if made < len(recorded.calls) else None
         then = recorded.actions[: call.actions_before] if call else recorded.actions
         for number, (ours, theirs) in enumerate(zip_longest(request.situation.actions, then), 1):
             if ours != theirs:
                 difference = f"its action {number} was {_shown(ours)}, not {_shown(theirs)}"
-                raise self._left(episode, f"before call {made + 1}, {difference}")
+                raise self._left(f"before call {made + 1}, {difference}")
         if call is not None:
             return call
         if recorded.reason == "context_limit":
             raise ContextOverflow("the recorded prompt was too long here")
-        raise self._left(episode, f"it needs reply {made + 1}, and only {made} were recorded")
+        raise self._left(f"it needs reply {made + 1}, and only {made} were recorded")
 
-    def _left(self, episode: str, how: str) -> Fault:
-        message = f"{episode} left the recording in {self.settings.name}: {how}"
-        self._warn_once("left", f"{message}. Such episodes are aborted, and their rows say why")
-        return Fault(message)
+    def _left(self, how: str) -> Fault:
+        return Fault(f"the episode left the recording in {self.settings.name}: {how}")
 
-    def _warn_once(self, kind: str, message: str) -> None:
-        if kind not in self._warned:
-            self._warned.add(kind)
-            self._warn(message)
+    def _note_drift(self, trace: Trace) -> None:
+        """Clocks and ports change what real worlds show, so this alone stops no episode."""
+        trace.note("replay", observation="differs from the recording")
+        if not self._has_warned:
+            self._has_warned = True
+            self._warn(
+                f"{trace.episode} ran the recorded actions but sees something else; "
+                "its replies are still played back"
+            )
 
 
 def _shown(action: str | None) -> str:

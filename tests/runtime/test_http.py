@@ -1,0 +1,129 @@
+import email.utils
+import threading
+import time
+from contextlib import asynccontextmanager
+from itertools import repeat
+
+import anyio
+import httpx
+import pytest
+
+from jevloop.runtime import http
+from jevloop.runtime.faults import Fault, Reach
+from jevloop.runtime.http import HttpClient, Response
+from tests.support.loopback_api import HANG_UP, LoopbackApi, Reply
+from tests.support.vendor_apis import in_turn
+
+pytestmark = pytest.mark.anyio
+
+
+@asynccontextmanager
+async def talking_to(answer, secrets=()):
+    with LoopbackApi(answer) as server:
+        client = HttpClient(server.url, secrets=secrets)
+        try:
+            yield client, server
+        finally:
+            await client.close()
+
+
+async def test_one_connection_serves_requests_in_turn(monkeypatch):
+    monkeypatch.setattr(http, "_KEEPALIVE_S", 600)
+    async with talking_to(lambda request: Reply(request.body)) as (client, server):
+        assert [(await client.post("/", [n])).json() for n in range(3)] == [[0], [1], [2]]
+    assert len({request.client_port for request in server.requests}) == 1
+
+
+@pytest.mark.parametrize("stalls_in", ["head", "body"])
+async def test_a_cancelled_request_leaves_nothing_for_the_next_to_read(stalls_in):
+    stalled, released = threading.Event(), threading.Event()
+
+    def stall():
+        stalled.set()
+        released.wait(60)
+        return b'"late"'
+
+    def answer(request):
+        if request.path == "/next":
+            return Reply("fresh")
+        return Reply(stall() if stalls_in == "head" else (stall() for _ in range(1)))
+
+    async with talking_to(answer) as (client, _):
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(client.get, "/stalled")
+            assert await anyio.to_thread.run_sync(stalled.wait, 60)
+            tasks.cancel_scope.cancel()
+        released.set()
+        assert (await client.get("/next")).json() == "fresh"
+
+
+async def test_only_a_request_that_was_sent_may_have_been_billed():
+    async with talking_to(in_turn(HANG_UP)) as (client, _):
+        with pytest.raises(Fault, match="lost the connection") as lost:
+            await client.post("/", {})
+    with pytest.raises(Fault, match="cannot reach") as unsent:
+        await client.post("/", {})
+    assert (lost.value.maybe_billed, unsent.value.maybe_billed) == (True, False)
+    assert lost.value.reach is unsent.value.reach is Reach.SERVICE
+
+
+async def test_an_endless_reply_is_refused(monkeypatch):
+    monkeypatch.setattr(http, "MOST_REPLY_BYTES", 2**20)
+    async with talking_to(in_turn(Reply(repeat(b" " * 65536, 64)))) as (client, _):
+        with pytest.raises(Fault, match="more than 1 MiB"):
+            await client.get("/")
+
+
+async def test_keys_are_hidden_but_placeholders_are_ordinary_words():
+    secrets = ("sk-0123456789", "anything", "EMPTY")
+    async with talking_to(in_turn(Reply(" ".join(secrets))), secrets) as (client, _):
+        assert (await client.get("/")).json() == "[key] anything EMPTY"
+
+
+async def test_a_proxy_is_used_for_other_hosts_only(monkeypatch):
+    monkeypatch.setattr("urllib.request.proxy_bypass", lambda _host: False)
+    async with talking_to(in_turn(Reply("ok"))) as (local, proxy):
+        monkeypatch.setenv("http_proxy", proxy.url.removeprefix("http://"))
+        remote = HttpClient("http://127.0.0.2:1")
+        await remote.get("/remote")
+        await remote.close()
+        await local.get("/local")
+    assert [request.path for request in proxy.requests] == ["http://127.0.0.2:1/remote", "/local"]
+
+
+def test_a_proxy_that_cannot_be_used_stops_the_run_without_quoting_its_password(monkeypatch):
+    monkeypatch.setattr("urllib.request.proxy_bypass", lambda _host: False)
+    monkeypatch.setenv("http_proxy", "gopher://me:hunter2@127.0.0.1:1")
+    with pytest.raises(Fault, match="HTTPS_PROXY") as raised:
+        HttpClient("http://127.0.0.2:1").warm_up()
+    assert raised.value.reach is Reach.RUN
+    assert "hunter2" not in str(raised.value)
+
+
+def fault_for(status, headers):
+    return Response("url", status, httpx.Headers(headers), b"").fault()
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"retry-after-ms": "250", "retry-after": "9"}, 0.25),
+        ({"x-amz-retry-after": "1500"}, 1.5),
+        ({"Retry-After": "2"}, 2),
+        ({"retry-after": "Thu, 01 Jan 2026 00:00:00 GMT"}, 0),
+        ({"retry-after": "inf"}, 3600),
+        *(({"retry-after": junk}, None) for junk in ("soon", "nan", "-1", "1 Jan 99999 00:00 GMT")),
+    ],
+)
+def test_retry_after(headers, seconds):
+    assert fault_for(429, headers).retry_after_s == seconds
+
+
+def test_retry_after_as_a_date():
+    date = email.utils.formatdate(time.time() + 1000, usegmt=True)
+    assert fault_for(503, {"retry-after": date}).retry_after_s == pytest.approx(1000, abs=100)
+
+
+def test_the_server_may_say_whether_to_retry():
+    assert fault_for(500, {"x-should-retry": "false"}).reach is Reach.EPISODE
+    assert fault_for(400, {"x-should-retry": "true"}).reach is Reach.SERVICE
