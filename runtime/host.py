@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
-from anyio.abc import TaskGroup
+from anyio.abc import TaskGroup, TaskStatus
 
 from jevloop.runtime.bridge import Bridge
 from jevloop.runtime.events import PartReady
@@ -66,15 +66,34 @@ def new_run_id() -> str:
 
 
 @asynccontextmanager
+async def shielded_group() -> AsyncIterator[TaskGroup]:
+    """Tasks that are cancelled only when the block is left, and so can serve its clean-up."""
+
+    async def hold(task_status: TaskStatus[TaskGroup]) -> None:
+        with ungrouped():
+            async with anyio.create_task_group() as group:
+                group.cancel_scope.shield = True
+                task_status.started(group)
+                await anyio.sleep_forever()
+
+    with ungrouped():
+        async with anyio.create_task_group() as holder:
+            with anyio.CancelScope(shield=True):
+                group: TaskGroup = await holder.start(hold)
+            try:
+                yield group
+            finally:
+                group.cancel_scope.cancel()
+
+
+@asynccontextmanager
 async def open_host(
     run_id: str, folder: Path | None, log: EventLog, gate: Gate
 ) -> AsyncIterator[Host]:
     bridge = Bridge()
     try:
-        with ungrouped():
-            async with anyio.create_task_group() as background:
-                yield Host(run_id, folder, log, gate, bridge, background)
-                background.cancel_scope.cancel()
+        async with shielded_group() as background:
+            yield Host(run_id, folder, log, gate, bridge, background)
     finally:
         with anyio.CancelScope(shield=True):
             await bridge.stop()

@@ -40,15 +40,14 @@ class EventLog:
 
     def __init__(self, sink: Sink, on_warning: Callable[[str], None] | None = None) -> None:
         self._recorder = _Recorder(sink, [_render], {})
-        self._on_warning = on_warning
+        self.tell = on_warning or (lambda _: None)
 
     def emit(self, event: Event) -> None:
         self._recorder.record(event)
 
     def warn(self, message: str) -> None:
         """Put something on record and tell the user."""
-        if self._on_warning is not None:
-            self._on_warning(message)
+        self.tell(message)
         with contextlib.suppress(Fault):  # a log that has failed is reported by the next event
             self.emit(Warned(event="warning", message=message))
 

@@ -6,8 +6,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import anyio
-
 from jevloop.actors.executor import Executor
 from jevloop.actors.frontier import FrontierPlanner, as_judge
 from jevloop.actors.selector import JevSelector
@@ -18,9 +16,9 @@ from jevloop.runtime.climb import Crew
 from jevloop.runtime.clock import Deadlines
 from jevloop.runtime.episode import Episode, Outcome
 from jevloop.runtime.events import EpisodeStarted
-from jevloop.runtime.faults import UsageError, ungrouped
+from jevloop.runtime.faults import UsageError
 from jevloop.runtime.gate import Gate
-from jevloop.runtime.host import Host, Part, new_run_id, open_host, running
+from jevloop.runtime.host import Host, Part, new_run_id, open_host, running, shielded_group
 from jevloop.runtime.log import EventLog, NoSink
 from jevloop.runtime.mailbox import AnyActor
 from jevloop.runtime.rows import Row
@@ -132,10 +130,8 @@ async def open_runtime(
             host = replace(host, judge=as_judge(study.judge, gate))
         runtime = Runtime(study, host, parts, mailbox_size)
         await runtime.start_parts()
-        with ungrouped():
-            async with anyio.create_task_group() as actors:
-                for actor in runtime.actors.values():
-                    actors.start_soon(actor.serve)
-                actors.start_soon(runtime.deadlines.serve)
-                yield runtime
-                actors.cancel_scope.cancel()
+        async with shielded_group() as actors:
+            for actor in runtime.actors.values():
+                actors.start_soon(actor.serve)
+            actors.start_soon(runtime.deadlines.serve)
+            yield runtime

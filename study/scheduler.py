@@ -110,8 +110,8 @@ class Scheduler:
     async def _try(self, lane: Lane, entry: Entry, is_probe: bool) -> None:
         try:
             await self._play(entry.spec, lambda outcome: self._end(lane, entry, outcome, is_probe))
-        except Fault as fault:
-            self.stop(describe(fault))
+        except (Fault, UsageError) as error:
+            self.stop(describe(error))
         finally:
             self._slots.release(entry.spec)
             self._changed.set()

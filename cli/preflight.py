@@ -1,0 +1,97 @@
+"""What `jevloop check` prints."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import anyio
+
+from jevloop.cli.terminal import ExitCode
+from jevloop.policies.levels import Level, Picker
+from jevloop.policies.text import printable
+from jevloop.report.statistics import smallest_margin
+from jevloop.runtime.faults import describe
+from jevloop.runtime.host import Part
+from jevloop.study.costs import OBSERVATION_TOKENS, worst_episode_usd
+from jevloop.study.frozen import Frozen, freeze
+from jevloop.study.study import Study
+from jevloop.study.world import World
+
+PROBE_S = 300.0
+
+
+def preflight(study: Study) -> ExitCode:
+    frozen = freeze(study)
+    for line in (*_grid(study, frozen), "", *_cost(study, frozen), "", "Services"):
+        print(printable(line))
+    return ExitCode.OK if anyio.run(_probe_all, study) else ExitCode.INCOMPLETE
+
+
+def _grid(study: Study, frozen: Frozen) -> Iterator[str]:
+    top = study.table
+    yield f"{top.name}: {frozen['episodes']:,} episodes, up to {top.concurrency:,} at once"
+    for world, record in zip(study.worlds, frozen["worlds"], strict=True):
+        yield (
+            f"  {record['tier']} {world.env}: {record['units']:,} tasks x {top.attempts} attempts"
+            f" x {', '.join(record['levels'])} = {record['episodes']:,} episodes"
+        )
+        if margin := _margin(world, record, top.margin):
+            yield f"    {margin}"
+
+
+def _margin(world: World, record: dict[str, Any], wanted: float) -> str | None:
+    candidates = sum(map(_may_be_recommended, world.levels)) - 1  # one of them is the baseline
+    if candidates < 1:
+        return None
+    smallest = smallest_margin(record["units"], candidates)
+    verdict = "enough" if smallest < wanted else "too few tasks to recommend a level"
+    return f"smallest margin it can show: {smallest:.3f} ({verdict} at margin = {wanted:g})"
+
+
+def _may_be_recommended(level: Level) -> bool:
+    return level.picker not in (Picker.SHADOW, Picker.CHANCE)
+
+
+def _cost(study: Study, frozen: Frozen) -> Iterator[str]:
+    calls, usd = 0, 0.0
+    for world, record in zip(study.worlds, frozen["worlds"], strict=True):
+        episodes = record["units"] * study.table.attempts
+        for level in world.levels:
+            calls += episodes * world.limits.frontier_calls
+            usd += episodes * (worst_episode_usd(study, world, level) or 0.0)
+    limit = study.table.limits.usd
+    if study.planner.tariff is None:
+        yield f"At most {calls:,} frontier calls. The planner is unpriced: set planner.price."
+    else:
+        yield f"At most {calls:,} frontier calls and ${usd:,.2f}, with one try of each episode."
+    if usd:
+        yield (
+            "  That is with every call used, every reply at max_output_tokens, no cache hit, and"
+            f"\n  observations of {OBSERVATION_TOKENS:,} tokens."
+        )
+    if others := [role for role, m in study.models.items() if m.paid and role != "planner"]:
+        yield f"  The {' and the '.join(others)} will cost extra."
+    if limit is not None:
+        yield f"  limits.usd stops the run before it spends over ${limit:,.2f} in all."
+    elif usd:
+        yield "  Set limits.usd to cap what the run spends."
+
+
+async def _probe_all(study: Study) -> bool:
+    parts: list[tuple[str, Part]] = [
+        (f"{role} {model.settings.model}" + (f" ({model.caveat})" if model.caveat else ""), model)
+        for role, model in study.models.items()
+        if role != "selector" or study.asks_jev
+    ]
+    parts += [(f"environment {world.env}", world.environment) for world in study.worlds]
+    return all([await _probe(name, part) for name, part in parts])
+
+
+async def _probe(name: str, part: Part) -> bool:
+    passed, found = False, f"no answer within {PROBE_S:g} s"
+    with anyio.move_on_after(PROBE_S):
+        try:
+            passed, found = True, await part.probe()
+        except Exception as error:
+            found = describe(error)
+    print(printable(f"  {'ok    ' if passed else 'FAILED'} {name}: {found}"))
+    return passed

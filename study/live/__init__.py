@@ -1,0 +1,1 @@
+"""A runtime that a program keeps open, submitting and cancelling single episodes."""

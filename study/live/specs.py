@@ -1,0 +1,59 @@
+"""Reading a spec: the keys of a `[[tasks]]` table, with a `level` and perhaps a `task`."""
+
+import re
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from jevloop.policies.world import Task
+from jevloop.runtime.faults import UsageError
+from jevloop.runtime.registry import canonical_name
+from jevloop.runtime.settings import fold_keys, suggestion
+from jevloop.study.study import Study
+from jevloop.study.values import as_written
+from jevloop.study.world import World
+
+
+def read_spec(study: Study, spec: Mapping[str, Any]) -> tuple[World, Task]:
+    """A world of one level, whose environment is made but not started, and the task to play."""
+    if not isinstance(spec, Mapping):
+        raise UsageError('a spec is a dict, as in {"env": "sokoban", "seed": 1, "level": "D4"}')
+    try:
+        table = _over_defaults(study, fold_keys(as_written(spec)))
+        wanted = table.pop("task", None)
+        world = study.read_world(table)
+        if len(world.levels) != 1:
+            raise UsageError('spec.level: give one level, as in "level": "D4"')
+        return world, wanted if isinstance(wanted, Task) else _only_task(world, wanted)
+    except (UsageError, ValueError) as error:
+        raise UsageError(re.sub(r"\btasks\.\d+", "spec", str(error))) from None
+
+
+def _over_defaults(study: Study, spec: dict[str, Any]) -> dict[str, Any]:
+    """The study's own table for the same environment supplies what the spec leaves out."""
+    tables = [fold_keys(table) for table in study.table.tasks]
+    if "env" in spec:
+        tables = [table for table in tables if _env(table) == _env(spec)][:1]
+    for one, many in (("level", "levels"), ("seed", "seeds")):
+        if one in spec:
+            spec[many] = spec.pop(one)
+    levels = [level.name for level in study.table.levels]
+    return {"levels": levels} | (tables[0] if len(tables) == 1 else {}) | spec
+
+
+def _env(table: dict[str, Any]) -> str:
+    return canonical_name("environment", str(table.get("env")))
+
+
+def _only_task(world: World, name: object) -> Task:
+    matching = (task for task in world.tasks() if name is None or task.name == str(name))
+    found = list(islice(matching, 2))
+    if len(found) == 1:
+        return found[0]
+    if found:
+        key = "seed" if found[0].name == found[1].name else "task"
+        example = found[0].seed if key == "seed" else found[0].name
+        raise UsageError(f'the spec holds several tasks; choose one, as in "{key}": {example!r}')
+    if not (names := {task.name for task in islice(world.tasks(), 1000)}):
+        raise UsageError("the spec holds no task; widen its selection")
+    raise UsageError(f"spec.task: there is no task {name!r}. {suggestion(str(name), names)}")

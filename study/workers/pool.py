@@ -1,0 +1,178 @@
+"""A pool of workers that stands in for the runtime, and replaces a worker that is lost."""
+
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
+from typing import Any
+
+import anyio
+from anyio.abc import ByteStream, TaskGroup
+
+from jevloop.runtime.episode import Outcome
+from jevloop.runtime.faults import Fault, Reach, UsageError, ungrouped
+from jevloop.runtime.host import open_host, running, shielded_group
+from jevloop.runtime.log import EventLog
+from jevloop.runtime.spec import EpisodeSpec
+from jevloop.study.folder import RunFolder
+from jevloop.study.gatekeeper import Gatekeeper
+from jevloop.study.leftovers import sweep
+from jevloop.study.study import Study
+from jevloop.study.workers import cluster, wire
+from jevloop.study.workers.link import Link
+from jevloop.study.workers.local import local_worker
+
+LIVES = 3
+"""How many times a worker is started before its place is left empty."""
+STOP_S = 40.0
+
+StartWorker = Callable[[], AbstractAsyncContextManager[ByteStream]]
+
+
+class Pool:
+    def __init__(self, study: Study, folder: RunFolder, gate: Gatekeeper, log: EventLog) -> None:
+        self._study = study
+        self._folder = folder
+        self._gate = gate
+        self._log = log
+        self._links: list[Link] = []
+        self._homes: dict[str, Link] = {}
+        """The worker of each recent block, so that its arms run side by side."""
+        self._places = 0
+        self._changed = anyio.Event()
+        self._stopping = False
+        self._failure: Fault | UsageError | None = None
+        self.losses = 0
+
+    async def play(self, spec: EpisodeSpec, on_end: Callable[[Outcome], None]) -> None:
+        while not await (await self._home_of(spec.block)).play(spec, on_end):
+            pass
+
+    def statistics(self) -> dict[str, Any]:
+        """The actors of all workers as if they were one set."""
+        reports = [link.statistics for link in self._links if link.statistics]
+        return {
+            actor: {key: _combined(key, [r[actor][key] for r in reports]) for key in figures}
+            for actor, figures in (reports[0] if reports else {}).items()
+        }
+
+    async def start(
+        self, tasks: TaskGroup, start: StartWorker, count: int, hello: wire.Hello
+    ) -> None:
+        self._places = count
+        for _ in range(count):
+            tasks.start_soon(self._keep_place, start, hello)
+        while len(self._links) < self._places and self._failure is None:
+            await self._changed.wait()
+        self._require_workers()
+
+    async def stop(self) -> None:
+        """Hang up, and give the workers time to close what they hold."""
+        self._stopping = True
+        for link in self._links:
+            link.channel.close()
+        with anyio.move_on_after(STOP_S, shield=True):
+            while self._links:
+                await self._changed.wait()
+
+    async def _home_of(self, block: str) -> Link:
+        while not self._links or self._failure:
+            self._require_workers()
+            await self._changed.wait()
+        if (link := self._homes.get(block)) not in self._links or link is None:
+            link = self._homes[block] = min(self._links, key=lambda link: len(link.in_flight))
+            if len(self._homes) > 4 * self._study.table.concurrency:
+                del self._homes[next(iter(self._homes))]
+        return link
+
+    def _require_workers(self) -> None:
+        if self._failure is not None:
+            raise self._failure
+        if not self._places:
+            raise Fault(f"every worker died {LIVES} times; its stderr may say why", Reach.RUN)
+
+    async def _keep_place(self, start: StartWorker, hello: wire.Hello) -> None:
+        try:
+            for _ in range(LIVES):
+                await self._live(start, hello)
+                if self._stopping:
+                    return
+                self.losses += 1
+                self._log.warn("a worker was lost, with the episodes that it had in flight")
+        except (Fault, UsageError) as failure:
+            self._failure = failure
+        finally:
+            self._places -= 1
+            self._announce()
+
+    async def _live(self, start: StartWorker, hello: wire.Hello) -> None:
+        with ungrouped():
+            async with start() as stream, anyio.create_task_group() as tasks:
+                link = Link(stream, self._folder, self._gate, self._log.tell)
+                tasks.start_soon(link.channel.pump)
+                if (ready := await link.greet(hello)) and not self._stopping:
+                    for role, model in self._study.models.items():
+                        model.checkpoint = model.checkpoint or ready.checkpoints[role]
+                    await self._use(link)
+                tasks.cancel_scope.cancel()
+
+    async def _use(self, link: Link) -> None:
+        self._links.append(link)
+        self._announce()
+        try:
+            await link.listen()
+        finally:
+            self._links.remove(link)
+            self._announce()
+
+    def _announce(self) -> None:
+        changed, self._changed = self._changed, anyio.Event()
+        changed.set()
+
+
+def _combined(key: str, values: list[float]) -> float:
+    if key.startswith("mean"):
+        return sum(values) / len(values)
+    return max(values) if key.startswith("largest") else sum(values)
+
+
+@asynccontextmanager
+async def open_pool(
+    study: Study,
+    folder: RunFolder,
+    gate: Gatekeeper,
+    log: EventLog,
+    workers: int | None,
+    ray: str | None,
+) -> AsyncIterator[Pool]:
+    """`workers` local processes, or on Ray one for each CPU unless `workers` says how many."""
+    pool, backend = Pool(study, folder, gate, log), study.table.backend
+    async with AsyncExitStack() as stack:
+        host = await stack.enter_async_context(open_host(folder.run_id, folder.path, log, gate))
+        start: StartWorker = partial(local_worker, backend)
+        count = workers or 1
+        if ray is not None:
+            nodes = await stack.enter_async_context(cluster.joined(ray, host.bridge))
+            start, count = partial(nodes.worker, backend), workers or nodes.cpus
+            if not 0 < count <= nodes.cpus:
+                raise UsageError(f"the cluster has {nodes.cpus} CPUs, and each worker takes one")
+        table = study.to_table()
+        if (selector := study.selector) is not None and study.asks_jev:
+            table["selector"]["max_in_flight"] = max(selector.settings.max_in_flight // count, 1)
+            if selector.launches_server:
+                if ray is not None:
+                    raise UsageError(
+                        "with --ray, start the selector's server and give its base_url"
+                    )
+                name = selector.settings.model
+                await stack.enter_async_context(running(selector, host, "selector", name))
+                table["selector"] |= selector.shared_settings()
+        async with shielded_group() as places:
+            try:
+                hello = wire.Hello(table, folder.run_id, folder.path, sys.path)
+                await pool.start(places, start, count, hello)
+                yield pool
+            finally:
+                await pool.stop()
+    if pool.losses:
+        await sweep(study, folder, log)
