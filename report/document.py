@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from jevloop.report.model import Group, Report, Run
+from jevloop.report.shadow import in_a_sentence
 from jevloop.report.tables.cells import group_tables, scope_tables
 from jevloop.report.tables.shadow import shadow_tables
 from jevloop.report.tables.summary import summary_table
@@ -63,7 +64,8 @@ def whole(report: Report) -> Iterator[Piece]:
         yield Notes([_identity(group), *group.notes])
         yield from _filled(group_tables(group))
         if group.shadow:
-            yield Heading(f"{group.title}: shadow analysis of D1")
+            yield Heading(f"{group.title}: shadow analysis")
+            yield Statement("D1", in_a_sentence(group.shadow, group.key.jev_model or "Jev"))
             yield from shadow_tables(group.shadow)
         yield from _by_stratum_and_task(group, report)
 

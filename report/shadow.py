@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from jevloop.report.model import Bin, Position, Shadow, Threshold
 from jevloop.report.sample import Sample
+from jevloop.report.wording import percent, plural
 
 DEFAULT_AGREEMENT = 0.9
 FEWEST_TO_SUGGEST = 10
@@ -63,6 +64,22 @@ def analyse(trials: list[Trial], failures: int, threshold: float | None, target:
         configured=None if threshold is None else _at(threshold, trials, asked),
         target=target,
         suggested=_lowest_threshold(target, trials, asked),
+    )
+
+
+def in_a_sentence(shadow: Shadow, selector: str) -> str:
+    agrees = (
+        f"{selector} agrees with the frontier on {percent(shadow.agreement)} of "
+        f"{plural(shadow.decisions, 'menu')}, where chance gives {percent(shadow.chance)}"
+    )
+    if (at := shadow.suggested) is None:
+        return (
+            f"{agrees}; no threshold that {FEWEST_TO_SUGGEST} menus or more reach gives "
+            f"{percent(shadow.target)} agreement."
+        )
+    return (
+        f"{agrees}; at a threshold of {at.threshold:g} it would have taken {percent(at.coverage)} "
+        f"of them, and agreed on {percent(at.agreement)} of those."
     )
 
 

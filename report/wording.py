@@ -37,7 +37,7 @@ def span(interval: Interval | None, number: Callable[[float], str] = percent) ->
 
 
 def claim(cell: Cell) -> str:
-    """`validated` is about the evidence, so say too which way it points. Lost success comes first."""
+    """`validated` is about the evidence, so add which way it points. Lost success comes first."""
     success = cell.interval["success"]
     if cell.claim == "validated" and success and success[1] < 0:
         return "validated loss"

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any
@@ -54,9 +54,7 @@ def _without_cells(group: Group) -> dict[str, Any]:
 
 def flat(part: Any) -> dict[str, Any]:
     """A part of the model as a dict, with the fields of its key among its own."""
-    if not is_dataclass(part):
-        raise TypeError(type(part))
-    names = _field_names(type(part))
+    names = _field_names(part.__class__)
     plain = dict(zip(names, attrgetter(*names)(part), strict=True))
     if isinstance(part, Cell):
         for name in ("stratum", "task"):

@@ -114,7 +114,7 @@ def _fill_in_checkpoints(rows: list[Row]) -> None:
             named.setdefault(_key_but_jev(row), set()).add(row["jev_model"])
     for row in rows if named else ():
         unnamed = row["jev_model"] is None and not level_of(row["level"]).asks_jev
-        if unnamed and len(only := named.get(_key_but_jev(row), ())) == 1:
+        if unnamed and len(only := named.get(_key_but_jev(row), set())) == 1:
             (row["jev_model"],) = only
 
 

@@ -60,7 +60,7 @@ def read_frozen(folder: Path) -> dict[str, Any]:
 
 
 def read_rows(path: Path) -> list[Row]:
-    rows = []
+    rows: list[Row] = []
     for found, _ in read_lines(path):
         row = BLANK | found
         if flaw := _flaw_in(row):

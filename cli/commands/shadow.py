@@ -1,0 +1,49 @@
+"""`jevloop shadow`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jevloop.cli.reporting import AgreementOption
+from jevloop.cli.terminal import SetOption
+
+
+class ShadowFormat(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    MARKDOWN = "markdown"
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
+    selector: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Whom to ask. Default: the run's own.")
+    ] = None,
+    overrides: SetOption = None,
+    level: Annotated[
+        str | None, typer.Option(metavar="ARM", help="Use only this arm's menus.")
+    ] = None,
+    agreement: AgreementOption = 0.9,
+    answers: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep each answer here, and reuse those it holds."),
+    ] = None,
+    form: Annotated[
+        ShadowFormat, typer.Option("--format", case_sensitive=False)
+    ] = ShadowFormat.TABLE,
+) -> None:
+    """Put a run's menus to a selector, with no frontier call."""
+    from jevloop.cli.shadow.run import shadow_run
+
+    code = shadow_run(
+        folder,
+        selector,
+        overrides or [],
+        level=level,
+        agreement=agreement,
+        answers_path=answers,
+        form=form,
+    )
+    raise typer.Exit(code)

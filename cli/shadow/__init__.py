@@ -1,0 +1,1 @@
+"""`jevloop shadow`: another selector's picks on the menus of a recorded run."""
