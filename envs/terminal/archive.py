@@ -1,0 +1,58 @@
+"""A task's folders as tar files and as digests."""
+
+import codecs
+import hashlib
+import io
+import tarfile
+import tempfile
+from pathlib import Path
+from typing import IO
+
+import anyio
+
+from jevloop.runtime.faults import Fault
+
+_ENTRY_SCRIPTS = ("test.sh", "solve.sh")
+
+
+def folder_digest(folder: Path) -> str:
+    """Of names and contents. It is the same wherever the folder lies."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*")):
+        digest.update(bytes(path.relative_to(folder)) + b"\0")
+        if path.is_symlink():
+            digest.update(bytes(path.readlink()))
+        elif path.is_file():
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+async def packed(folder: Path) -> IO[bytes]:
+    """A temporary tar file of the folder's contents. Links stay links: no other file gets in."""
+    try:
+        return await anyio.to_thread.run_sync(_pack, folder)
+    except OSError as error:
+        raise Fault(f"cannot read {error.filename or folder}: {error.strerror}") from None
+
+
+def _pack(folder: Path) -> IO[bytes]:
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        for path in sorted(folder.iterdir()):
+            if path.name in _ENTRY_SCRIPTS and path.is_file():
+                _add_script(archive, path)
+            else:
+                archive.add(path, path.name)
+    file.seek(0)
+    return file
+
+
+def _add_script(archive: tarfile.TarFile, path: Path) -> None:
+    """Executable, and without what a Windows editor or checkout adds and bash cannot read."""
+    script = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    if script.partition(b"\n")[0].endswith(b"\r"):
+        script = script.replace(b"\r\n", b"\n")
+    entry = tarfile.TarInfo(path.name)
+    entry.size, entry.mode, entry.mtime = len(script), 0o755, int(path.stat().st_mtime)
+    archive.addfile(entry, io.BytesIO(script))

@@ -1,0 +1,83 @@
+"""The terminal environment."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from jevloop.envs.terminal.harbor import HarborTask, refusal
+from jevloop.envs.terminal.oracle import plan_for
+from jevloop.envs.terminal.rules import ShellRules
+from jevloop.envs.terminal.sample import read_sample
+from jevloop.envs.terminal.sandboxes import new_sandbox
+from jevloop.envs.terminal.sandboxes.base import Sandbox
+from jevloop.envs.terminal.session import ShellSession
+from jevloop.envs.terminal.settings import TerminalSettings
+from jevloop.envs.terminal.variables import resolve
+from jevloop.policies.plan import Plan
+from jevloop.policies.world import Situation, Task
+from jevloop.runtime.environment import Environment
+from jevloop.runtime.faults import UsageError
+from jevloop.runtime.host import Host, lone_host
+from jevloop.runtime.log import Trace
+
+
+class Terminal(Environment[TerminalSettings]):
+    """Shell tasks in containers, scored by their own tests."""
+
+    settings_type = TerminalSettings
+    tier = "T4"
+    solver = "oracle"
+    max_sessions = 16
+    files_per_session = 12
+    stop_s = 60.0
+
+    def __init__(self, settings: TerminalSettings) -> None:
+        super().__init__(settings)
+        self.rules = ShellRules(settings)
+        self._host: Host | None = None
+        self._sandbox: Sandbox | None = None
+
+    def tasks(self, seeds: Sequence[int] | None) -> list[Task]:
+        if seeds is not None:
+            raise UsageError(
+                "these tasks have no seeds; to play each several times, set `attempts`"
+            )
+        return self._sample
+
+    def session(self, task: Task, trace: Trace) -> ShellSession:
+        assert self._host is not None and self._sandbox is not None
+        return ShellSession(task.data, self.settings, self._sandbox, self._host.background, trace)
+
+    async def solve(self, situation: Situation) -> Plan:
+        return plan_for(situation)
+
+    async def start(self, host: Host) -> None:
+        self._host, self._sandbox = host, new_sandbox(self.settings, host)
+        await self._sandbox.check()
+
+    async def stop(self) -> None:
+        if self._sandbox is not None:
+            await self._sandbox.aclose()
+
+    async def probe(self) -> str:
+        async with lone_host() as host, new_sandbox(self.settings, host) as sandbox:
+            return await sandbox.check()
+
+    async def clean(self, host: Host) -> int:
+        async with new_sandbox(self.settings, host) as sandbox:
+            return await sandbox.clean()
+
+    @cached_property
+    def _sample(self) -> list[Task]:
+        tasks = read_sample(self.settings)
+        for task in tasks:
+            self._refuse_what_cannot_run(task.data)
+        return tasks
+
+    def _refuse_what_cannot_run(self, task: HarborTask) -> None:
+        """Before anything is paid for, rather than when the verifier's turn comes."""
+        file = task.file
+        for table in (file.environment.env, file.verifier.env):
+            resolve(table, self.settings.pass_env)
+        users = {file.agent.user, file.verifier.user} - {None, "root", "0"}
+        if self.settings.sandbox == "bubblewrap" and users:
+            raise refusal(task.folder, [f"the user {user}" for user in users], "bubblewrap")

@@ -1,0 +1,48 @@
+"""`builtin:solver` for shells: look around, then run the task's own solution. It is no LLM."""
+
+from jevloop.envs.terminal.harbor import HarborTask
+from jevloop.policies.plan import Done, Option, Plan, Step
+from jevloop.policies.world import Situation
+from jevloop.runtime.faults import Fault
+
+SOLVE = "/solution/solve.sh"
+
+# The looks solve nothing. They give each level some decisions, so that a check covers Jev too.
+_LOOKS = (
+    Step(
+        (
+            Option("ls -la", "the files in the working directory"),
+            Option("uname -sm", "the kernel and the processor"),
+        ),
+        subgoal="list the files in the working directory",
+        routine=True,
+    ),
+    Step(
+        (
+            Option("df -h .", "free disk space"),
+            Option("head -n 2 /etc/os-release", "the name of the Linux distribution"),
+        ),
+        subgoal="find the name of the Linux distribution",
+        routine=True,
+        choice=1,
+        may_fail=True,
+    ),
+)
+
+
+def solution_action(task: HarborTask) -> str | None:
+    """The one action that brings the solution into the sandbox.
+
+    It quotes a digest of the solution, so no model can write it without having the solution.
+    """
+    return task.solution_digest and f"{SOLVE} # oracle {task.solution_digest}"
+
+
+def plan_for(situation: Situation) -> Plan:
+    if (action := solution_action(situation.task.data)) is None:
+        raise Fault(f"{situation.task.name} has no solution/solve.sh for builtin:solver to run")
+    if action in situation.actions:
+        return Plan(done=Done("", "the task's own solution has run"))
+    if looks := _LOOKS[len(situation.actions) :]:
+        return Plan(looks[: situation.horizon], "Look around first.", delegate=True)
+    return Plan((Step((Option(action),), "run the solution"),), "Run the task's own solution.")

@@ -1,0 +1,64 @@
+"""Work that all episodes, and all processes on this machine, should do once: making an image."""
+
+import fcntl
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import anyio
+
+from jevloop.runtime.faults import Fault, Reach, UsageError
+
+_T = TypeVar("_T")
+_POLL_S = 0.1
+
+
+def cache_folder(name: str) -> Path:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jevloop" / name
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(
+            f"cannot make {folder}: {error.strerror}; set XDG_CACHE_HOME to a folder you can write"
+        ) from None
+    return folder
+
+
+class Once(Generic[_T]):
+    """Keeps a failure too, so that a broken Dockerfile is not built again for every arm."""
+
+    def __init__(self) -> None:
+        self._turns: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._results: dict[str, _T | Fault] = {}
+
+    async def get(self, key: str, make: Callable[[], Awaitable[_T]]) -> _T:
+        """`make` must first look whether another process has done the work."""
+        async with self._turns[key]:
+            if key not in self._results:
+                try:
+                    async with _file_lock(key):
+                        self._results[key] = await make()
+                except Fault as fault:
+                    if fault.reach is not Reach.EPISODE:
+                        raise
+                    self._results[key] = fault
+        if isinstance(result := self._results[key], Fault):
+            raise Fault(str(result))
+        return result
+
+
+@asynccontextmanager
+async def _file_lock(key: str) -> AsyncIterator[None]:
+    path = cache_folder("locks") / hashlib.sha256(key.encode()).hexdigest()[:16]
+    with path.open("w") as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                await anyio.sleep(_POLL_S)
+        yield

@@ -1,0 +1,180 @@
+"""A bash that lasts from command to command, over one pipe. `supervisor.sh` is its other end."""
+
+import contextlib
+import os
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from shlex import quote
+
+import anyio
+from anyio.abc import TaskGroup
+
+from jevloop.envs.terminal.archive import packed
+from jevloop.envs.terminal.output import Excerpt, Splitter
+from jevloop.envs.terminal.sandboxes.base import Box
+from jevloop.envs.terminal.sandboxes.machine import Pipe, send_file
+from jevloop.policies.text import printable
+from jevloop.runtime.faults import Fault
+
+_START_S = 120.0
+_GRACE_S = 3.0
+_MOST_BYTES_PER_S = 32 * 2**20
+"""How fast output is read, so that one `yes` cannot take the loop from the other episodes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What a command has printed since it was last looked at, and how it stands."""
+
+    output: str
+    running: bool
+    status: int | None
+    shell_ended: bool
+
+
+class Shell:
+    """If bash ends, the next command gets a new one with the old one's directory and variables."""
+
+    def __init__(
+        self,
+        box: Box,
+        background: TaskGroup,
+        output_bytes: int,
+        user: str | None = None,
+        variables: Mapping[str, str] = {},
+    ) -> None:
+        self._box = box
+        self._background = background
+        self._user = user
+        self._variables = variables
+        self._memory = f"/dev/shm/.jevloop-{secrets.token_hex(8)}"
+        self._pipe: Pipe | None = None
+        self._reading = anyio.CancelScope()
+        self._alive = False
+        self._output = Excerpt(output_bytes)
+        self._listening = False
+        self._ended = anyio.Event()
+        self._ended.set()
+        self._status: int | None = None
+        self._pid = self._last_job = "0"
+        self.is_root = False
+        self.directory = ""
+
+    @property
+    def running(self) -> bool:
+        return not self._ended.is_set()
+
+    async def run(self, command: str, wait_s: float) -> Result:
+        """Start `command` and wait for it, for a while. No other may be running."""
+        await self._begin(f"run {quote(command)}")
+        return await self.wait(wait_s)
+
+    async def must(self, command: str, purpose: str) -> str:
+        """Run a command of the harness's own, whose failure is a fault."""
+        return _output_of(await self.run(command, _START_S), purpose)
+
+    async def wait(self, wait_s: float) -> Result:
+        await self._ends_within(wait_s)
+        return Result(self._output.take(), self.running, self._status, not self._alive)
+
+    async def interrupt(self) -> Result:
+        """End the running command: by SIGINT, then by SIGKILL, then by giving up this bash."""
+        await self._send(f"interrupt {self._pid} {self._last_job}")
+        await self._ends_within(_GRACE_S)
+        await self._send("kill_foreground")
+        if not await self._ends_within(_GRACE_S):
+            await self._send(f"interrupt {self._pid} {self._last_job}; kill_foreground {self._pid}")
+            if not await self._ends_within(_GRACE_S):
+                await self.close()
+        return await self.wait(0)
+
+    async def upload(self, folder: Path, target: str) -> None:
+        """Copy the contents of a folder of the host into `target`."""
+        with await packed(folder) as archive:
+            await self._begin(f"receive {os.fstat(archive.fileno()).st_size} {quote(target)}")
+            assert self._pipe is not None
+            await send_file(self._pipe, archive)
+        _output_of(await self.wait(_START_S), f"copy files to {target}")
+
+    async def close(self) -> None:
+        self._reading.cancel()
+        self._end(None, alive=False)
+        if (pipe := self._pipe) is not None:
+            self._pipe = None
+            await pipe.close()
+
+    async def _begin(self, call: str) -> None:
+        if not self._alive:
+            await self._connect()
+        self._ended, self._status = anyio.Event(), None
+        await self._send(call)
+
+    async def _connect(self) -> None:
+        await self.close()
+        mark = secrets.token_hex(8)
+        self._pipe = await self._box.open_bash(self._user)
+        self._alive = self._listening = True
+        self._ended, self._reading = anyio.Event(), anyio.CancelScope()
+        self._background.start_soon(self._read, self._pipe, mark, self._reading)
+        lines = [f"export {quote(f'{name}={value}')}" for name, value in self._variables.items()]
+        lines += [f"mark={mark} memory={self._memory}", _supervisor(), "start_shell"]
+        await self._send("\n".join(lines))
+        _output_of(await self.wait(_START_S), "start bash")
+
+    async def _send(self, line: str) -> None:
+        if self._pipe is not None:
+            await self._pipe.send(f"{line}\n".encode(errors="replace"))
+
+    async def _ends_within(self, seconds: float) -> bool:
+        with anyio.move_on_after(seconds):
+            await self._ended.wait()
+        return not self.running
+
+    async def _read(self, pipe: Pipe, mark: str, scope: anyio.CancelScope) -> None:
+        """Reads all the time: a command that nobody is waiting for must not block on its output."""
+        splitter = Splitter(f"\x1e{mark}".encode())
+        with scope:
+            while (chunk := await pipe.receive()) and not scope.cancel_called:
+                for piece in splitter.split(chunk):
+                    if isinstance(piece, str):
+                        with contextlib.suppress(ValueError):  # garbled by another writer
+                            self._hear(*piece.split(" ", 4))
+                    elif self._listening:
+                        self._output.add(piece)
+                if len(chunk) > 4096:
+                    await anyio.sleep(len(chunk) / _MOST_BYTES_PER_S)
+            if not scope.cancel_called:
+                self._end(None, alive=False)
+
+    def _hear(self, kind: str, *fields: str) -> None:
+        if kind == "begin":
+            self._listening = True
+        elif kind == "state":
+            pid, last_job, uid, directory = fields
+            self._pid, self._last_job = str(int(pid)), str(int(last_job))
+            self.is_root, self.directory = uid == "0", printable(directory)
+        else:
+            (status,) = fields
+            self._end(int(status), alive=kind == "end")
+
+    def _end(self, status: int | None, *, alive: bool) -> None:
+        if self.running:
+            self._status = status
+        self._alive, self._listening = alive, False
+        self._ended.set()
+
+
+def _output_of(result: Result, purpose: str) -> str:
+    if result.status != 0 or result.shell_ended:
+        problem = result.output.strip() or ("it timed out" if result.running else "it ended")
+        raise Fault(f"could not {purpose} in the sandbox: {problem}")
+    return result.output
+
+
+@cache
+def _supervisor() -> str:
+    return files(__package__).joinpath("supervisor.sh").read_text()

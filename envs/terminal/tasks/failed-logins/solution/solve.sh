@@ -1,0 +1,3 @@
+#!/bin/bash
+zcat -f /app/logs/* | sed -n 's/.* failed user=//p' | sort | uniq -c | sort -rn |
+    awk 'NR == 1 { print $2 }' >/app/answer.txt
