@@ -34,11 +34,15 @@ class Selector(Model[SettingsT], ABC):
     metered: bool = False
     """True if `score` passes the gate. It then times and retries its requests itself."""
     launches_server: bool = False
-    """True if `start` starts a server at `base_url`, which other processes should share."""
+    """True if `start` starts a server, which worker processes must share."""
 
     @property
     def max_in_flight(self) -> int:
         return self.settings.max_in_flight
+
+    def shared_settings(self) -> dict[str, Any]:
+        """Once started: the keys by which another process reaches the server that it launched."""
+        return {}
 
     def batch_size(self, waiting: Sequence[SelectRequest]) -> int:
         """How many of the first of `waiting`, which are at most `max_batch`, go in one request."""

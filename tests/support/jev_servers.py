@@ -80,3 +80,25 @@ def jev_who_likes(word, served="jev-1.13"):
         return SystemOneResponse(model=served, answers={name: pick}, usage=usage).model_dump()
 
     return answer
+
+
+CHATML = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "<|im_start|>assistant\n{% if not enable_thinking %}<think></think>{% endif %}"
+)
+_SPECIAL = ("im_start", "im_end", "fim_prefix", "fim_middle", "fim_suffix", "box_start", "box_end")
+
+
+def write_tokenizer(folder, template=CHATML):
+    """A tokenizer of one token a byte, with Qwen's control tokens and one of its own."""
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = Tokenizer(models.BPE({char: index for index, char in enumerate(alphabet)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.add_special_tokens([*(f"<|{name}|>" for name in _SPECIAL), "§turn§"])
+    tokenizer.add_tokens(["<think>", "</think>"])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
+    return tokenizer

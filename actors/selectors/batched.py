@@ -1,0 +1,113 @@
+"""What `sglang:` and `local:` share: many prompts a request, read out at their next token."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import anyio
+from pydantic import BeforeValidator, Field, field_validator
+
+from jevloop.actors.selectors.base import Selector, SelectorSettings
+from jevloop.actors.selectors.readout import READOUTS, Item, Readout
+from jevloop.actors.selectors.vocabulary import Vocabulary
+from jevloop.policies.decision import Decision
+from jevloop.runtime.messages import Scores, SelectRequest
+from jevloop.runtime.settings import ExistingPath, fold_key
+
+_MENU_TOKENS = 100
+"""About what a prompt holds beside its state."""
+
+
+def _fold(name: Any) -> Any:
+    return fold_key(name).replace("_", "-") if isinstance(name, str) else name
+
+
+class BatchedSettings(SelectorSettings):
+    operational = SelectorSettings.operational | {"path", "max_batch", "max_batch_tokens"}
+
+    path: ExistingPath | None = None
+    readout: Annotated[Literal["letter", "direct-token"], BeforeValidator(_fold)] = "letter"
+    temperature: float = Field(1.0, gt=0)
+    max_batch: int = Field(256, gt=0)
+    max_batch_tokens: int = Field(65536, gt=0)
+
+    @field_validator("price", "rpm", "tpm")
+    @classmethod
+    def _not_metered(cls, value: Any) -> None:
+        if value is not None:
+            raise ValueError("a model that you run yourself is not priced or paced; remove the key")
+
+    @property
+    def source(self) -> str:
+        """A folder, or a repository on Hugging Face."""
+        return str(
+            self.path or (Path(self.name).expanduser() if self.name[0] == "~" else self.name)
+        )
+
+
+SettingsT = TypeVar("SettingsT", bound=BatchedSettings)
+
+
+class BatchedSelector(Selector[SettingsT]):
+    """A subclass calls `_use` when it starts, and scores items."""
+
+    _readout: Readout
+
+    def __init__(self, settings: SettingsT) -> None:
+        super().__init__(settings)
+        self.max_batch = settings.max_batch
+
+    @abstractmethod
+    async def score_items(self, items: Sequence[Item]) -> list[Scores]:
+        """One request, or one pass of the model."""
+
+    def batch_size(self, waiting: Sequence[SelectRequest]) -> int:
+        """By an estimate, which spares the event loop the tokenizer. `score` counts exactly."""
+        tokens = 0
+        for taken, request in enumerate(waiting):
+            tokens += self._estimate(request.decision)
+            if taken and tokens > self.settings.max_batch_tokens:
+                return taken
+        return len(waiting)
+
+    async def score(self, requests: Sequence[SelectRequest]) -> list[Scores]:
+        return await self.score_decisions([request.decision for request in requests])
+
+    async def score_decisions(self, decisions: Sequence[Decision]) -> list[Scores]:
+        items = await anyio.to_thread.run_sync(
+            self._readout.items, decisions, abandon_on_cancel=True
+        )
+        most = self._readout.max_prompt_tokens
+        scored: list[Scores] = []
+        for batch in self._within_budget([item for item in items if len(item.prompt) <= most]):
+            scored += await self.score_items(batch)
+        answers = iter(scored)
+        return [
+            replace(next(answers), cut_state=item.cut_state)
+            if len(item.prompt) <= most
+            else Scores(error=f"the subgoal and options leave no room in {most} tokens of context")
+            for item in items
+        ]
+
+    def _use(self, vocabulary: Vocabulary, max_prompt_tokens: int) -> None:
+        readout = READOUTS[self.settings.readout]
+        self._readout = readout(vocabulary, self.settings.max_state_tokens, max_prompt_tokens)
+
+    def _estimate(self, decision: Decision) -> int:
+        chars = len(decision.task) + len(decision.observation)
+        return min(chars // 3, self.settings.max_state_tokens) + _MENU_TOKENS
+
+    def _within_budget(self, items: list[Item]) -> Iterator[list[Item]]:
+        """An item over the whole budget goes alone."""
+        batch: list[Item] = []
+        tokens = 0
+        for item in items:
+            if batch and tokens + len(item.prompt) > self.settings.max_batch_tokens:
+                yield batch
+                batch, tokens = [], 0
+            batch.append(item)
+            tokens += len(item.prompt)
+        if batch:
+            yield batch

@@ -1,0 +1,145 @@
+"""`local:MODEL`: the batched readout in this process, with transformers, on a GPU or the CPU."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import anyio
+from pydantic import Field, field_validator
+
+from jevloop.actors.selectors.batched import BatchedSelector, BatchedSettings
+from jevloop.actors.selectors.readout import Item
+from jevloop.actors.selectors.vocabulary import Vocabulary
+from jevloop.runtime.faults import UsageError, describe, import_extra
+from jevloop.runtime.host import Host
+from jevloop.runtime.messages import Scores
+
+_MOST_PADDING = 1.25
+"""Prompts share a pass only if the longest is at most this many times the shortest."""
+
+
+class LocalSettings(BatchedSettings):
+    operational = BatchedSettings.operational | {"device"}
+
+    device: str = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    max_batch_tokens: int = Field(4096, gt=0)
+    timeout_s: float = Field(300.0, gt=0)
+
+    @field_validator("base_url")
+    @classmethod
+    def _no_server(cls, value: str | None) -> None:
+        if value is not None:
+            raise ValueError("local: runs in this process; remove the key, or use sglang:")
+
+
+class Local(BatchedSelector[LocalSettings]):
+    settings_type = LocalSettings
+    _model: "CausalModel | None" = None
+
+    @property
+    def max_in_flight(self) -> int:
+        return 1  # one pass fills the device, and waiting makes the next batch larger
+
+    async def start(self, host: Host) -> None:
+        await anyio.to_thread.run_sync(self._load, abandon_on_cancel=True)
+
+    async def stop(self) -> None:
+        self._model = None
+
+    async def probe(self) -> str:
+        return await anyio.to_thread.run_sync(self._probe, abandon_on_cancel=True)
+
+    async def score_items(self, items: Sequence[Item]) -> list[Scores]:
+        assert self._model is not None
+        scores = [Scores()] * len(items)
+        for group in _of_like_length(items):
+            rows = await anyio.to_thread.run_sync(
+                self._model.read_out, [items[index] for index in group], abandon_on_cancel=True
+            )
+            for index, row in zip(group, rows, strict=True):
+                scores[index] = Scores(row)
+        return scores
+
+    def _probe(self) -> str:
+        device = _device(self.settings.device)
+        self._use(Vocabulary(self.settings.source), self.settings.max_state_tokens)
+        return f"its tokenizer loads; the weights will be loaded on {device} when the run starts"
+
+    def _load(self) -> None:
+        device = _device(self.settings.device)
+        vocabulary = Vocabulary(self.settings.source)
+        self._model = CausalModel(self.settings, device)
+        self.checkpoint = self._model.checkpoint
+        self._use(vocabulary, self._model.context_tokens)
+
+
+class CausalModel:
+    """A language model that is only ever asked for its next token."""
+
+    def __init__(self, settings: LocalSettings, device: Any) -> None:
+        transformers = import_extra("transformers", "local")
+        transformers.logging.disable_progress_bar()
+        dtype = "float32" if settings.dtype == "auto" and device.type == "cpu" else settings.dtype
+        try:
+            model = transformers.AutoModelForCausalLM.from_pretrained(
+                settings.source, dtype=dtype, trust_remote_code=False
+            )
+            self._model = model.to(device).eval()
+        except Exception as error:
+            raise UsageError(
+                f"cannot load {settings.source} on {device} ({describe(error).splitlines()[0]}). "
+                "Check selector.model and selector.path, or choose another selector.device"
+            ) from None
+        self._temperature = settings.temperature
+        self._lock = threading.Lock()  # a pass that was abandoned may still be running
+        revision = getattr(model.config, "_commit_hash", None)
+        self.checkpoint = f"{settings.source}@{revision}" if revision else settings.source
+        config = model.config.get_text_config()
+        self.context_tokens: int = getattr(config, "max_position_embeddings", None) or 2**31
+
+    def read_out(self, items: Sequence[Item]) -> list[list[float]]:
+        """Padding goes on the right, where no real token of a causal model can see it."""
+        import torch
+
+        device, longest = self._model.device, max(len(item.prompt) for item in items)
+        padded = [item.prompt + [0] * (longest - len(item.prompt)) for item in items]
+        ends = torch.tensor([len(item.prompt) - 1 for item in items], device=device)
+
+        def keep_last(_head: Any, inputs: tuple[Any, ...]) -> Any:
+            """Logits for every position would take gigabytes."""
+            return inputs[0][torch.arange(len(items), device=device), ends].unsqueeze(1)
+
+        head = self._model.get_output_embeddings()
+        with self._lock, torch.inference_mode(), head.register_forward_pre_hook(keep_last):
+            output = self._model(input_ids=torch.tensor(padded, device=device), use_cache=False)
+            logits = output.logits[:, 0].float().cpu() / self._temperature
+            return [
+                row[item.labels].softmax(0).tolist()
+                for row, item in zip(logits, items, strict=True)
+            ]
+
+
+def _of_like_length(items: Sequence[Item]) -> Iterator[list[int]]:
+    """The items' indices, in groups that need little padding."""
+    group: list[int] = []
+    for index in sorted(range(len(items)), key=lambda index: len(items[index].prompt)):
+        if group and len(items[index].prompt) > _MOST_PADDING * len(items[group[0]].prompt):
+            yield group
+            group = []
+        group.append(index)
+    yield group
+
+
+def _device(name: str) -> Any:
+    torch = import_extra("torch", "local")
+    import_extra("transformers", "local")
+    if (name := name.strip().lower()) == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
+    try:
+        return torch.empty(1, device=name).device
+    except Exception as error:
+        raise UsageError(
+            f"selector.device: cannot use {name!r} ({describe(error).splitlines()[0][:200]}); "
+            'try "auto" or "cpu"'
+        ) from None

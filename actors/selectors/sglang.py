@@ -1,0 +1,213 @@
+"""`sglang:MODEL`: the decisions of many episodes in one call of SGLang's /v1/score."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import anyio
+from pydantic import Field, field_validator
+
+from jevloop.actors.selectors.batched import BatchedSelector, BatchedSettings
+from jevloop.actors.selectors.launcher import LaunchedServer, Words, check_arguments, find_command
+from jevloop.actors.selectors.readout import Item
+from jevloop.actors.selectors.remote import RemoteSettings, connect
+from jevloop.actors.selectors.vocabulary import Vocabulary
+from jevloop.runtime.faults import Fault, Reach, UsageError
+from jevloop.runtime.host import Host
+from jevloop.runtime.http import HttpClient, Response
+from jevloop.runtime.messages import Scores
+
+_KEY_VARIABLE = "SGLANG_API_KEY"
+_UNKNOWN_LIMIT = 2**31
+_SAMPLE = "Options:\nA. open the drawer\nB. go left (nearer to the goal)"
+
+
+class SGLangSettings(BatchedSettings, RemoteSettings):
+    operational = (
+        BatchedSettings.operational
+        | RemoteSettings.operational
+        | {"tokenizer", "command", "server_args", "start_s"}
+    )
+
+    max_in_flight: int = Field(4, gt=0)
+    """A few keep the server busy. More would only make each batch smaller."""
+    tokenizer: str | None = None
+    command: Words = ()
+    server_args: Words = ()
+    start_s: float = Field(1800.0, gt=0)
+
+    _arguments_are_safe = field_validator("command", "server_args")(check_arguments)
+
+    @field_validator("model")
+    @classmethod
+    def _no_adapter(cls, model: str) -> str:
+        if model.count(":") > 1:
+            raise ValueError(
+                "some SGLang releases ignore an adapter without a word and score the base model; "
+                "merge the adapter, and name the merged model"
+            )
+        return model
+
+
+class SGLang(BatchedSelector[SGLangSettings]):
+    """Sends token ids, so that lengths are exact and the server has no text to work through."""
+
+    settings_type = SGLangSettings
+    server: LaunchedServer | None = None
+    _http: HttpClient
+
+    def __init__(self, settings: SGLangSettings) -> None:
+        super().__init__(settings)
+        self.launches_server = settings.base_url is None
+        self.base_url = (settings.base_url or "").removesuffix("/score").removesuffix("/v1")
+
+    def shared_settings(self) -> dict[str, Any]:
+        return {"base_url": self.base_url}
+
+    async def start(self, host: Host) -> None:
+        vocabulary = None
+        if self.launches_server:
+            vocabulary = await self._prepare_launch()  # fails in seconds; a launch takes minutes
+            self._launch(host)
+        self._http = connect(self.base_url, self.settings, _KEY_VARIABLE)
+        if self.server is not None:
+            await self.server.wait_until_ready(self._http, self.settings.start_s)
+        await self._meet_server(vocabulary)
+        if self.checkpoint and self.settings.name not in self.checkpoint:
+            host.log.warn(
+                f"the study names {self.settings.name}, but SGLang serves {self.checkpoint}"
+            )
+
+    async def stop(self) -> None:
+        try:
+            if hasattr(self, "_http"):
+                await self._http.close()
+        finally:
+            server, self.server = self.server, None
+            if server is not None:
+                await server.stop()
+
+    async def probe(self) -> str:
+        if self.launches_server:
+            await self._prepare_launch()
+            return "its tokenizer loads; SGLang will be started on loopback when the run starts"
+        self._http = connect(self.base_url, self.settings, _KEY_VARIABLE)
+        try:
+            await self._meet_server(None)
+        finally:
+            await self._http.close()
+        return f"{self.base_url} serves {self.checkpoint or 'a model that it does not name'}"
+
+    async def score_items(self, items: Sequence[Item]) -> list[Scores]:
+        """The server refuses a whole batch for one item and names none, so halve it to find out."""
+        response = await self._post_scores(items)
+        if response.status == 200:
+            return _read_scores(response, len(items))
+        fault = self._fault(response)
+        if fault.reach is not Reach.EPISODE:
+            raise fault
+        if len(items) == 1:
+            return [Scores(error=str(fault))]
+        half = len(items) // 2
+        return await self.score_items(items[:half]) + await self.score_items(items[half:])
+
+    async def _post_scores(self, items: Sequence[Item]) -> Response:
+        body = {
+            "query": [],
+            "items": [item.prompt for item in items],
+            "label_token_ids": [item.labels for item in items],
+            "apply_softmax": True,
+            "temperature": self.settings.temperature,
+        }
+        try:
+            return await self._http.post("/v1/score", body)
+        except Fault:
+            if self.server is not None:
+                self.server.require_alive()
+            raise
+
+    async def _prepare_launch(self) -> Vocabulary:
+        self._command = find_command(self.settings.command)
+        vocabulary = await _load_vocabulary([self.settings.tokenizer or self.settings.source])
+        self._use(vocabulary, _UNKNOWN_LIMIT)
+        return vocabulary
+
+    def _launch(self, host: Host) -> None:
+        settings = self.settings
+        model = ["--model-path", settings.source, "--served-model-name", settings.name]
+        self.server = LaunchedServer([*self._command, *model, *settings.server_args], host.folder)
+        self.base_url = self.server.base_url
+
+    async def _meet_server(self, vocabulary: Vocabulary | None) -> None:
+        """Learn what it serves and how long a prompt it takes, and match its tokenizer."""
+        model = await self._ask("/model_info")
+        limit = (await self._ask("/server_info")).get("max_req_input_len")
+        if model.get("is_generation") is False:
+            raise UsageError(
+                f"{self.base_url} does not serve a generating model, so it has no letters to "
+                "score. Start it without --is-embedding; for a pointer model use systemone:"
+            )
+        self.checkpoint = _checkpoint(model)
+        settings = self.settings
+        chosen = settings.tokenizer or (settings.path and settings.source)
+        guesses = [model.get("tokenizer_path") or settings.source, settings.source]
+        vocabulary = vocabulary or await _load_vocabulary([chosen] if chosen else guesses)
+        served = await self._ask("/v1/tokenize", {"prompt": _SAMPLE, "add_special_tokens": False})
+        if "tokens" in served and served["tokens"] != vocabulary.encode(_SAMPLE):
+            raise UsageError(
+                f"{self.base_url} does not tokenize as {vocabulary.source} does. Set "
+                f"selector.tokenizer to the repository or folder of {self.checkpoint}"
+            )
+        self._use(vocabulary, limit - 1 if isinstance(limit, int) else _UNKNOWN_LIMIT)
+
+    async def _ask(self, route: str, body: Any = None) -> dict[str, Any]:
+        """Empty if the route is missing, as behind a gateway that passes on only /v1/score."""
+        with anyio.move_on_after(self.settings.timeout_s):
+            response = await (self._http.post(route, body) if body else self._http.get(route))
+            if response.status in (404, 405, 501):
+                return {}
+            if response.status != 200:
+                raise self._fault(response)
+            if not isinstance(reply := response.json(), dict):
+                raise response.garbled()
+            return reply
+        raise Fault(f"{self.base_url}{route} gave no answer within timeout_s", Reach.SERVICE)
+
+    def _fault(self, response: Response) -> Fault:
+        key_advice = f"Set {self.settings.api_key_env or _KEY_VARIABLE} to the server's key"
+        advice = {401: key_advice, 403: key_advice, 404: "Is selector.base_url an SGLang server?"}
+        return response.fault(advice.get(response.status, ""))
+
+
+async def _load_vocabulary(sources: list[str]) -> Vocabulary:
+    """From the first source that has one."""
+    first, *others = dict.fromkeys(sources)
+    try:
+        return await anyio.to_thread.run_sync(Vocabulary, first, abandon_on_cancel=True)
+    except UsageError:
+        if not others:
+            raise
+    return await _load_vocabulary(others)
+
+
+def _checkpoint(model: dict[str, Any]) -> str | None:
+    name, path, version = map(model.get, ("served_model_name", "model_path", "weight_version"))
+    details = [path if name and path != name else None, version if version != "default" else None]
+    detail = ", ".join(str(one) for one in details if one)
+    return f"{name or path} ({detail})" if detail else name or path
+
+
+def _read_scores(response: Response, count: int) -> list[Scores]:
+    try:
+        rows = response.json()["scores"]
+        # JSON has no NaN, so the server writes null. That spoils one row, not the batch.
+        scores = [
+            Scores(error="the server's scores are not numbers")
+            if None in row
+            else Scores([float(score) for score in row])
+            for row in rows
+        ]
+    except (LookupError, TypeError, ValueError):
+        raise response.garbled() from None
+    if len(scores) != count:
+        raise response.garbled()
+    return scores

@@ -1,0 +1,88 @@
+import math
+
+import pytest
+
+from jevloop.runtime.faults import Fault, Reach, UsageError
+from jevloop.study.study import Study
+from tests.support.deciding import decide, decision, make_selector
+from tests.support.jev_servers import serve
+from tests.support.studies import rows, run_table, table
+
+pytestmark = pytest.mark.anyio
+CHAT = "POST /v1/chat/completions"
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+def llm_that_begins(chances):
+    """Checks the request, and builds the reply, with OpenAI's own types."""
+    from openai.types.chat import ChatCompletion
+    from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+    from pydantic import TypeAdapter
+
+    def answer(body):
+        checked = TypeAdapter(CompletionCreateParamsNonStreaming).validate_python(body)
+        assert checked.keys() == body.keys()
+        top = [{"token": token, "logprob": math.log(p)} for token, p in chances.items()]
+        choice = {
+            "index": 0,
+            "finish_reason": "length",
+            "message": {"role": "assistant", "content": "A"},
+            "logprobs": {"content": [{**top[0], "top_logprobs": top}]} if top else None,
+        }
+        usage = {"prompt_tokens": 100, "completion_tokens": 1, "total_tokens": 101}
+        return ChatCompletion(
+            id="1", object="chat.completion", created=1, model="m-1", choices=[choice], usage=usage
+        ).model_dump()
+
+    return serve({CHAT: answer})
+
+
+async def ask(chances):
+    with llm_that_begins(chances) as server:
+        selector = make_selector("openai-chat:m", base_url=server.url)
+        [scores] = await decide(selector, decision(options="xyz"))
+    [body] = server.bodies(CHAT)
+    assert (body["logprobs"], body["top_logprobs"], body["max_completion_tokens"]) == (True, 20, 1)
+    return scores
+
+
+@pytest.mark.parametrize(
+    ("chances", "values"),
+    [
+        ({"B": 0.5, " B": 0.2, "A": 0.1, "C": 0.05, "D": 0.1}, [0.1, 0.7, 0.05]),
+        ({"The": 0.6, "A": 0.01}, [0.01, 0.01, 0.01]),
+        ({"C": 0.999}, [0.001, 0.001, 0.999]),
+    ],
+)
+async def test_letters_are_read_from_the_first_tokens_logprobs(chances, values):
+    assert (await ask(chances)).values == pytest.approx(values)
+
+
+async def test_a_reply_with_no_letter_falls_back():
+    assert "began with '<think>'" in (await ask({"<think>": 0.99})).error
+
+
+async def test_a_server_without_logprobs_stops_the_run():
+    with pytest.raises(Fault, match="gave no logprobs") as caught:
+        await ask({})
+    assert caught.value.reach is Reach.RUN
+
+
+async def test_its_cost_is_kept_apart_even_when_the_reply_is_useless(tmp_path):
+    with llm_that_begins({"The": 0.9}) as server:
+        price = {"input": 10, "output": 1000}
+        selector = {"model": "openai-chat:m", "base_url": server.url, "price": price}
+        await run_table(table(levels=["D3"], selector=selector), tmp_path)
+    [row] = rows(tmp_path)
+    assert (row["jev_failures"], row["reward"], row["cost_usd"]) == (4, 1, 0)
+    assert row["jev_cost_usd"] == pytest.approx(4 * 0.002)
+
+
+def test_a_dollar_limit_needs_its_price():
+    selector = {"model": "openai-chat:m", "base_url": "http://127.0.0.1:1"}
+    with pytest.raises(UsageError, match=r"unpriced.*\[selector\]"):
+        Study(table(selector=selector, limits={"usd": 1}))

@@ -1,0 +1,48 @@
+"""A real SGLang server with SmolLM2-135M-Instruct on the CPU, started by jevloop's launcher."""
+
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+from anyio.from_thread import start_blocking_portal
+
+from jevloop.actors.selectors.sglang import SGLang, SGLangSettings
+from jevloop.runtime.host import lone_host, running
+from tests.support.needs import cached
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CONTEXT_TOKENS = 2048
+_ON_THE_CPU = (
+    "--device cpu --dtype float32 --attention-backend torch_native --sampling-backend pytorch "
+    "--grammar-backend none --disable-overlap-schedule --sleep-on-idle --max-running-requests 64 "
+    f"--max-total-tokens 32768 --context-length {CONTEXT_TOKENS}"
+)
+
+
+def weights():
+    return str(cached("SmolLM2-135M-Instruct"))
+
+
+def launching_table():
+    """A [selector] table with no base_url."""
+    shim = Path(__file__).with_name("sglang_on_cpu.py")
+    return {
+        "model": f"sglang:{MODEL}",
+        "path": weights(),
+        "command": [str(cached("sglang/bin/python")), "-P", str(shim)],
+        "server_args": _ON_THE_CPU,
+        "timeout_s": 500,
+    }
+
+
+@contextmanager
+def real_sglang(folder):
+    """Yields the selector that launched the server, whose loop runs in a thread of its own."""
+
+    @asynccontextmanager
+    async def serving(selector):
+        async with lone_host(folder) as host, running(selector, host, "selector", MODEL):
+            yield selector
+
+    selector = SGLang(SGLangSettings(**launching_table()))
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(serving(selector)):
+        yield selector
