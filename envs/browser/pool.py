@@ -16,9 +16,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from jevloop.envs.browser.chromium import Chromium, Fence, first_line, playwright_api
+from jevloop.envs.browser.reachable import NO_CONNECTION, site_down
 from jevloop.envs.browser.settings import BrowserSettings
 from jevloop.envs.browser.sites import Sites
-from jevloop.runtime.faults import Fault, Reach
+from jevloop.runtime.faults import Fault
 from jevloop.runtime.host import Host, Part, lone_host
 from jevloop.runtime.log import Trace
 
@@ -26,9 +27,6 @@ if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Page, Playwright
 
 _T = TypeVar("_T")
-_SITE_IS_DOWN = re.compile(
-    r"net::ERR_(CONNECTION_\w+|NAME_NOT_RESOLVED|ADDRESS_UNREACHABLE|EMPTY_RESPONSE|TIMED_OUT)"
-)
 
 
 @dataclass(slots=True)
@@ -71,8 +69,8 @@ class BrowserPool(Part):
             self._version = trial._version
         return f"Chromium {self._version}"
 
-    def window(self, sites: Iterable[str], trace: Trace, **options: Any) -> "Window":
-        """`options` are those of Playwright's `new_context`, such as `storage_state`."""
+    def window(self, sites: Iterable[str], trace: Trace | None, **options: Any) -> "Window":
+        """`options` are those of Playwright's `new_context`. Without a trace no file is kept."""
         return Window(self, Sites(sites), trace, options)
 
     def statistics(self) -> dict[str, int]:
@@ -108,11 +106,11 @@ class Window:
     """The tab in front."""
 
     def __init__(
-        self, pool: BrowserPool, sites: Sites, trace: Trace, options: dict[str, Any]
+        self, pool: BrowserPool, sites: Sites, trace: Trace | None, options: dict[str, Any]
     ) -> None:
         self.fence = Fence(sites)
-        self.folder = episode_folder(pool.host, trace)
-        """Where this try's files go; None if the run has no folder."""
+        self.folder = episode_folder(pool.host, trace) if trace else None
+        """Where this try's files go; None if none are kept."""
         self._pool = pool
         self._trace = trace
         self._options = options
@@ -129,13 +127,13 @@ class Window:
         try:
             return await self._pool.host.bridge.call(work)
         except playwright_api().Error as error:
-            if _SITE_IS_DOWN.search(problem := first_line(error)):
-                raise Fault(f"the site is down: {problem}", Reach.SERVICE) from None
+            if NO_CONNECTION.search(problem := first_line(error)):
+                raise site_down(str(self.fence.sites), problem) from None
             raise Fault(f"the browser failed: {problem}") from None
 
     async def screenshot(self) -> None:
         """Keep a picture of the tab in front, if the study asks for them."""
-        if self._pool.settings.screenshots and self.folder is not None:
+        if self._pool.settings.screenshots and self._trace and self.folder:
             path = self.folder / f"{self._shots:03}.png"
             self._shots += 1
             await self.run(self.page.screenshot(path=path))

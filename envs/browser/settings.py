@@ -21,3 +21,11 @@ class BrowserSettings(Settings):
     traces: bool = False
     page_timeout_s: float = Field(60.0, gt=0)
     """How long a page may take to arrive or to answer."""
+
+
+class PageSettings(BrowserSettings):
+    """For worlds whose models read the page's outline."""
+
+    observation_chars: int = Field(12_000, ge=2_000, le=1_000_000)
+    settle_s: float = Field(5.0, gt=0)
+    """The longest wait for a page that has arrived but does not come to rest."""

@@ -1,0 +1,121 @@
+"""A window's tabs, and what pages do of their own accord: open tabs, raise dialogs, send files."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
+
+import orjson
+
+from jevloop.envs.browser.chromium import playwright_api
+from jevloop.envs.browser.pool import Window
+from jevloop.envs.browser.traffic import Traffic
+
+if TYPE_CHECKING:
+    from playwright.async_api import Dialog, Download, Page
+
+MOST_TABS = 16
+_MOST_NOTES = 10
+_MOST_QUOTED_CHARS = 500
+
+
+def quoted(text: str) -> str:
+    """A page's text on one line, so that it cannot pass for a line of ours."""
+    return orjson.dumps(text[:_MOST_QUOTED_CHARS].encode(errors="replace").decode()).decode()
+
+
+class Tabs:
+    """Lives on the bridge's loop."""
+
+    def __init__(self, window: Window) -> None:
+        self.window = window
+        self.traffic = Traffic(window.context)
+        self.dialog: Dialog | None = None
+        """A question that the page has asked. The page stands still until it is answered."""
+        self._listening = True
+        self._interruption: asyncio.Timeout | None = None
+        self._notes: list[str] = []
+        self._downloads = 0
+        self._saving: set[asyncio.Task[None]] = set()
+        window.context.on("page", self._opened)
+        window.context.on("dialog", self._asked)
+        window.page.on("download", self._downloading)
+
+    @property
+    def all(self) -> list["Page"]:
+        return self.window.context.pages
+
+    async def front(self) -> "Page":
+        """The tab in front; if that has closed, the newest that is left."""
+        if self.window.page.is_closed():
+            self.window.page = self.all[-1] if self.all else await self.window.context.new_page()
+        return self.window.page
+
+    def note(self, text: str) -> None:
+        if len(self._notes) < _MOST_NOTES:
+            self._notes.append(text)
+
+    def take_notes(self) -> list[str]:
+        notes, self._notes = self._notes, []
+        return notes
+
+    async def answer(self, *, accept: bool, text: str = "") -> None:
+        dialog, self.dialog = self.dialog, None
+        if dialog is not None:
+            with contextlib.suppress(playwright_api().Error):  # its tab has gone
+                await (dialog.accept(text or dialog.default_value) if accept else dialog.dismiss())
+
+    async def stop_asking(self) -> None:
+        """Dismiss every question from now on: no check can read a page that stands still."""
+        self._listening = False
+        await self.answer(accept=False)
+
+    @contextlib.asynccontextmanager
+    async def until_asked(self) -> AsyncIterator[None]:
+        """Ends its block early if the page asks a question, because calls to it would hang."""
+        try:
+            async with asyncio.timeout(None if self.dialog is None else 0) as self._interruption:
+                yield
+        except TimeoutError:
+            pass
+        finally:
+            self._interruption = None
+
+    async def finish_downloads(self) -> None:
+        if self._saving:
+            await asyncio.wait(self._saving)
+
+    async def _opened(self, page: "Page") -> None:
+        if len(self.all) > MOST_TABS:
+            self.note(f"A new tab was closed, because {MOST_TABS} are open.")
+            with contextlib.suppress(playwright_api().Error):
+                await page.close()
+        else:
+            page.on("download", self._downloading)
+            self.window.page = page
+
+    async def _asked(self, dialog: "Dialog") -> None:
+        if dialog.type in ("confirm", "prompt") and self._listening and self.dialog is None:
+            self.dialog = dialog
+            if self._interruption is not None:
+                self._interruption.reschedule(0)
+            return
+        if dialog.type != "beforeunload":
+            self.note(f"The page showed a message: {quoted(dialog.message)}")
+        with contextlib.suppress(playwright_api().Error):
+            await (dialog.accept() if dialog.type == "beforeunload" else dialog.dismiss())
+
+    def _downloading(self, download: "Download") -> None:
+        self.note(f"A file was downloaded: {quoted(download.suggested_filename)}")
+        self.traffic.download_began(download.url)
+        saving = asyncio.create_task(self._save(download))
+        self._saving.add(saving)
+        saving.add_done_callback(self._saving.discard)
+
+    async def _save(self, download: "Download") -> None:
+        if self.window.folder is not None:
+            self._downloads += 1
+            name = re.sub(r"[^\w.-]+", "_", download.suggested_filename)[-60:]
+            with contextlib.suppress(playwright_api().Error):  # cut short by the episode's end
+                await download.save_as(self.window.folder / f"download-{self._downloads}-{name}")

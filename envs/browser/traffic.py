@@ -1,0 +1,106 @@
+"""Which requests a context is waiting for, and how its pages' loads ended."""
+
+import asyncio
+import contextlib
+from typing import TYPE_CHECKING
+
+from jevloop.envs.browser.chromium import playwright_api
+from jevloop.envs.browser.reachable import GATEWAY_ERRORS, NO_CONNECTION
+
+if TYPE_CHECKING:
+    from playwright.async_api import BrowserContext, Frame, Request, Response
+
+_AWAITED = frozenset({"document", "script", "stylesheet", "xhr", "fetch"})
+
+
+class Traffic:
+    def __init__(self, context: "BrowserContext") -> None:
+        self.status: int | None = None
+        """Of the last page that a tab loaded. Whoever reads it clears it, as with `failed`."""
+        self.failed: str | None = None
+        """An address whose failure may mean that its site is down."""
+        self._pending: dict[Request, Frame | None] = {}
+        self._endless: set[str] = set()
+        self._changed = asyncio.Event()
+        context.on("request", self._began)
+        context.on("response", self._answered)
+        context.on("requestfinished", self._ended)
+        context.on("requestfailed", self._failed)
+
+    @property
+    def busy(self) -> bool:
+        """Requests of a frame or a tab that has gone never end, so they do not count."""
+        return any(frame is None or not _is_gone(frame) for frame in self._pending.values())
+
+    async def wait(self, until: float) -> None:
+        """Until nothing is pending, or the loop's time is `until`."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout_at(until):
+                while self.busy:
+                    self._changed.clear()
+                    await self._changed.wait()
+
+    async def wait_for_pages(self) -> bool:
+        """Until no tab is waiting for a new page, however long that takes. True if one was."""
+        loads = [r for r, frame in self._pending.items() if _loads_a_tab(r, frame)]
+        unanswered = [request for request in loads if request.existing_response is None]
+        while any(r in self._pending and r.existing_response is None for r in unanswered):
+            self._changed.clear()
+            await self._changed.wait()
+        return bool(unanswered)
+
+    def give_up(self) -> None:
+        """Take what is still pending for long polls, and never wait for the like again."""
+        self._endless.update(_kind(r) for r in self._pending if not r.is_navigation_request())
+        self._pending.clear()
+
+    def download_began(self, url: str) -> None:
+        for request in [request for request in self._pending if request.url == url]:
+            self._ended(request)
+
+    def _began(self, request: "Request") -> None:
+        if request.resource_type in _AWAITED and _kind(request) not in self._endless:
+            self._pending[request] = _frame_of(request)
+
+    def _answered(self, response: "Response") -> None:
+        request = response.request
+        if request not in self._pending:
+            return
+        if response.status in GATEWAY_ERRORS:
+            self.failed = request.url
+        if _loads_a_tab(request, frame := self._pending[request]):
+            self.status = response.status
+            # What the old page was waiting for may never be reported as ended.
+            self._pending = {r: f for r, f in self._pending.items() if f != frame or r is request}
+            self._changed.set()
+
+    def _failed(self, request: "Request") -> None:
+        if NO_CONNECTION.match(request.failure or ""):
+            self.failed = request.url
+        response = request.existing_response
+        # A page that turns out to be a file fails first, and is announced as a download later.
+        if not (response and "attachment" in response.headers.get("content-disposition", "")):
+            self._ended(request)
+
+    def _ended(self, request: "Request") -> None:
+        self._pending.pop(request, None)
+        self._changed.set()
+
+
+def _kind(request: "Request") -> str:
+    return request.url.partition("?")[0]
+
+
+def _frame_of(request: "Request") -> "Frame | None":
+    try:
+        return request.frame
+    except playwright_api().Error:  # the first page of a new tab
+        return None
+
+
+def _is_gone(frame: "Frame") -> bool:
+    return frame.is_detached() or frame.page.is_closed()
+
+
+def _loads_a_tab(request: "Request", frame: "Frame | None") -> bool:
+    return request.is_navigation_request() and (frame is None or frame.parent_frame is None)

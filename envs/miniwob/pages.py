@@ -1,0 +1,121 @@
+"""The MiniWoB environment and its sessions."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from hashlib import blake2b
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+import anyio
+from pydantic import BeforeValidator
+
+from jevloop.envs.browser.files import package_folder
+from jevloop.envs.browser.pool import BrowserPool
+from jevloop.envs.browser.session import PageSession
+from jevloop.envs.browser.settings import PageSettings
+from jevloop.envs.browser.world import BrowserWorld
+from jevloop.envs.miniwob.server import FileServer
+from jevloop.policies.world import Effect, Observation, Task
+from jevloop.runtime.faults import UsageError
+from jevloop.runtime.host import Host
+from jevloop.runtime.log import Trace
+from jevloop.runtime.settings import ExistingPath, suggestion
+
+# The page's own timer of about 10 s is too short for an LLM, so `episode_s` takes its place.
+_BEGIN = """seed => {
+  const hidden = document.head.appendChild(document.createElement("style"));
+  hidden.textContent = "#reward-display, #click-canvas, #sync-task-cover {display:none!important}";
+  Math.seedrandom(seed);
+  core.EPISODE_MAX_TIME = 2 ** 31 - 1;
+  core.startEpisodeReal();
+  core.clearTimer();
+  const said = core.getUtterance();
+  return said.utterance ?? said;
+}"""
+# A page that has been left or loaded again has lost its problem.
+_OUTCOME = "() => !window.core?.ept0 ? 0 : WOB_DONE_GLOBAL ? WOB_RAW_REWARD_GLOBAL : null"
+
+
+def _names(given: Any) -> Any:
+    return re.findall(r"[^\s,;]+", given) if isinstance(given, str) else given
+
+
+class MiniWobSettings(PageSettings):
+    operational: ClassVar[frozenset[str]] = PageSettings.operational | {"path"}
+    sampling: ClassVar[frozenset[str]] = frozenset({"pages"})
+
+    pages: Annotated[tuple[str, ...], BeforeValidator(_names)] | None = None
+    path: ExistingPath | None = None
+    """The package's `html` folder, if the package is not installed."""
+
+
+class MiniWob(BrowserWorld[MiniWobSettings]):
+    settings_type = MiniWobSettings
+    _server: FileServer | None = None
+
+    def tasks(self, seeds: Sequence[int] | None) -> Iterator[Task]:
+        files = {file.stem: file for file in sorted((self._html() / "miniwob").glob("*.html"))}
+        for given in files if self.settings.pages is None else self.settings.pages:
+            name = given.lower().removesuffix(".html").replace("_", "-")
+            if name not in files:
+                raise UsageError(f"pages: there is no page {given!r}. {suggestion(name, files)}")
+            fingerprint = blake2b(files[name].read_bytes(), digest_size=8).hexdigest()
+            for seed in seeds or (0,):
+                yield Task(name, "Do what the page asks.", seed, fingerprint=fingerprint)
+
+    async def start(self, host: Host) -> None:
+        self._server = FileServer(self._html())
+        await super().start(host)
+
+    async def stop(self) -> None:
+        await super().stop()
+        if self._server is not None:
+            await anyio.to_thread.run_sync(self._server.stop)
+
+    def session(self, task: Task, trace: Trace) -> PageSession:
+        assert self._server is not None
+        url = f"{self._server.url}/miniwob/{task.name}.html"
+        return _MiniWobSession(self.pool, self.settings, url, task.seed or 0, trace)
+
+    def _html(self) -> Path:
+        if (folder := self.settings.path or package_folder("miniwob")) is None:
+            raise UsageError("MiniWoB's pages are missing. Run: pip install --no-deps miniwob")
+        for html in (folder, folder / "html", folder / "miniwob" / "html"):
+            if (html / "core" / "core.js").is_file():
+                return html
+        raise UsageError(f"path: {folder} has no core/core.js; name the package's html folder")
+
+
+class _MiniWobSession(PageSession):
+    def __init__(
+        self, pool: BrowserPool, settings: PageSettings, url: str, seed: int, trace: Trace
+    ) -> None:
+        super().__init__(pool, settings, trace)
+        self._url = url
+        self._seed = seed
+        self._reward: float | None = None
+
+    async def start(self) -> Observation:
+        await self.open([self._url])
+        self._page = self.window.page
+        await self.run(self._page.goto(self._url))
+        return await self.observe(self._begin_on_bridge)
+
+    async def step(self, action: str) -> Observation:
+        observation = await super().step(action)
+        if not observation.data.dialog:
+            self._reward = await self.run(self._outcome_on_bridge())
+        return replace(observation, terminal=self._reward is not None)
+
+    async def verify(self, answer: str | None) -> float:
+        """The page's reward without its penalty for time. A wrong move's -1 counts as 0."""
+        return min(max(self._reward or 0.0, 0.0), 1.0)
+
+    async def _begin_on_bridge(self) -> Effect:
+        self.instruction = await self._page.evaluate(_BEGIN, self._seed)
+        return Effect.OK
+
+    async def _outcome_on_bridge(self) -> float | None:
+        reward: float | None = 0 if self._page.is_closed() else await self._page.evaluate(_OUTCOME)
+        return reward

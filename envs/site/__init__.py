@@ -1,0 +1,5 @@
+"""Your own site: one goal, and perhaps a check."""
+
+from jevloop.envs.site.own_site import OwnSite
+
+__all__ = ["OwnSite"]

@@ -1,0 +1,33 @@
+"""Who logs in to each site, and where."""
+
+import os
+
+from jevloop.runtime.faults import UsageError
+
+LOGIN_PAGES = {
+    "shopping": "/customer/account/login/",
+    "shopping_admin": "/",
+    "reddit": "/login",
+    "gitlab": "/users/sign_in",
+}
+# The accounts that are published with the benchmark's site images.
+_PUBLISHED = {
+    "shopping": ("emma.lopez@gmail.com", "Password.123"),
+    "shopping_site_admin": ("admin", "admin1234"),
+    "shopping_admin": ("admin", "admin1234"),
+    "reddit": ("MarvelsGrantMan136", "test1234"),
+    "gitlab": ("byteblaze", "hello1234"),
+}
+
+
+def variables_for(site: str) -> tuple[str, str]:
+    return f"{site.upper()}_USERNAME", f"{site.upper()}_PASSWORD"
+
+
+def account_for(site: str) -> tuple[str, str]:
+    """A name and a password: from the environment, so that they reach no file."""
+    variables = variables_for(site)
+    username, password = map(os.environ.get, variables, _PUBLISHED.get(site, ("", "")))
+    if not (username and password):
+        raise UsageError(f"to log in to {site}, set {' and '.join(variables)}")
+    return username, password
