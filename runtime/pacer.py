@@ -28,8 +28,9 @@ class Outage:
     gap_s: float = FIRST_PROBE_S
 
     @classmethod
-    def starting_now(cls, error: str, patience_s: float) -> "Outage":
+    def starting_now(cls, error: str, outage_s: float, *, has_worked: bool) -> "Outage":
         now = anyio.current_time()
+        patience_s = outage_s if has_worked else min(outage_s, UNSEEN_OUTAGE_S)
         return cls(error, now + patience_s, now + FIRST_PROBE_S)
 
     def probed(self) -> None:
@@ -92,8 +93,8 @@ class Pacer:
             self._throttle(settlement.retry_after_s)
         # A selector that is down makes the ladder fall back, and is counted by its actor.
         if settlement.outcome == "down" and self._role != "selector" and self.outage is None:
-            patience_s = min(self._outage_s, math.inf if self._has_answered else UNSEEN_OUTAGE_S)
-            self.outage = Outage.starting_now(settlement.error or "", patience_s)
+            error = settlement.error or ""
+            self.outage = Outage.starting_now(error, self._outage_s, has_worked=self._has_answered)
             self._warn(f"the {self._role} is down, so its requests are paused: {settlement.error}")
         self._next_tokens_at -= (claim.tokens - settlement.tokens) * self._token_s
         if self.waiting:

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 
 def fold_key(key: str) -> str:
@@ -61,6 +69,14 @@ class Settings(BaseModel):
                 if key not in cls.model_fields:
                     raise UnknownKey(key, cls.model_fields)
         return table
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _no_flag_for_a_number(cls, given: Any, read: ValidatorFunctionWrapHandler) -> Any:
+        value = read(given)
+        if isinstance(given, bool) and not isinstance(value, bool):
+            raise ValueError(f"should be a number; it is {str(given).lower()}")
+        return value
 
     def decisive(self) -> dict[str, Any]:
         """The settings that can change a result.

@@ -9,11 +9,10 @@ from jevloop.policies.world import Task
 from jevloop.runtime.faults import UsageError
 from jevloop.runtime.host import new_run_id
 from jevloop.study.seeds import format_seeds
-from jevloop.study.study import Study, digest
+from jevloop.study.study import Study, digest, refuse_too_many
 from jevloop.study.world import World
 
 FORMAT = 1
-MOST_EPISODES = 10_000_000
 
 Frozen = dict[str, Any]
 
@@ -23,11 +22,7 @@ def freeze(study: Study) -> Frozen:
     worlds = [_freeze_world(world, study.table.attempts) for world in study.worlds]
     _refuse_overlap(study)
     episodes = sum(world["episodes"] for world in worlds)
-    if episodes > MOST_EPISODES:
-        raise UsageError(
-            f"the study has {episodes:,} episodes, and the limit is {MOST_EPISODES:,}; "
-            "use fewer seeds, levels or attempts"
-        )
+    refuse_too_many(episodes)
     return {
         "format": FORMAT,
         "jevloop": version("jevloop"),

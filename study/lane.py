@@ -40,11 +40,13 @@ class Lane:
         self.next_block = next(self._blocks, [])
         self.begun: deque[Entry] = deque()
         self.outage: Outage | None = None
+        self.has_worked = False
+        self.is_closed = False
         self.may_probe = False
         """During an outage: one episode may start, to see whether the world is back."""
 
     @property
-    def is_open(self) -> bool:
+    def may_start(self) -> bool:
         return self.outage is None or self.may_probe
 
     def draw(self) -> list[EpisodeSpec]:
@@ -57,4 +59,5 @@ class Lane:
         """Start nothing more; return what had been waiting."""
         dropped, self.next_block, self.outage = list(self.begun), [], None
         self.begun.clear()
+        self.is_closed = True
         return dropped

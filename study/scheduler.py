@@ -14,7 +14,7 @@ from jevloop.runtime.pacer import LONGEST_PROBE_GAP_S, Outage
 from jevloop.runtime.spec import EpisodeSpec
 from jevloop.study.folder import RunFolder
 from jevloop.study.gatekeeper import Gatekeeper
-from jevloop.study.lane import TRIES_PER_RUN, Entry, Lane
+from jevloop.study.lane import Entry, Lane
 from jevloop.study.slots import Slots
 from jevloop.study.study import Study
 
@@ -42,7 +42,6 @@ class Scheduler:
         self._changed = anyio.Event()
         self._everything = anyio.CancelScope()
         self._starts_left = 0
-        self._closed: set[Lane] = set()
         self.stopped_by: str | None = None
 
     async def run(self, play: Play) -> None:
@@ -78,15 +77,18 @@ class Scheduler:
             self._start_begun(lane)
         while drawable := [lane for lane in self._lanes if self._may_draw(lane)]:
             lane = min(drawable, key=lambda lane: self._slots.running_in[lane.world.index])
-            block = lane.draw()
-            self._gate.purse.begin(block[0].block, len(block))
+            self._draw(lane)
             self._start_begun(lane)
+
+    def _draw(self, lane: Lane) -> None:
+        block = lane.draw()
+        self._gate.purse.begin(block[0].block, len(block))
 
     def _may_start(self, lane: Lane) -> bool:
         # While a model is down the episodes in flight are its probes, and one is enough.
         if not self._starts_left or (self._slots.running and self._gate.paused):
             return False
-        return lane.is_open and self._slots.has_room(lane.world.index)
+        return lane.may_start and self._slots.has_room(lane.world.index)
 
     def _may_draw(self, lane: Lane) -> bool:
         if not lane.next_block or len(lane.begun) >= LOOKAHEAD or not self._may_start(lane):
@@ -127,21 +129,22 @@ class Scheduler:
             self.stop(row["error"])
         elif row["reason"] == "budget":
             self._close(self._lanes, row["error"])
-        elif lane not in self._closed:
+        elif not lane.is_closed:
             self._judge_world(lane, outcome, was_probe)
+        # A probe that fails says nothing against its episode, and the outage has its own bound.
+        is_free = was_probe and lane.has_worked and lane.outage is not None
+        tries_left = entry.tries_left if is_free else entry.tries_left - 1
         number = outcome.reach and ledger.next_try(spec.id, repeatable=spec.task.repeatable)
-        if number and entry.tries_left > 1 and lane not in self._closed:
-            again = replace(spec, try_number=number)
-            lane.begun.append(Entry(again, entry.tries_left - 1))
-        else:
-            self._gate.purse.end(entry.spec.block)
-            if number and row["error"] and self.stopped_by is None:
-                self._log.warn(f"{spec.id} is aborted after {TRIES_PER_RUN} tries: {row['error']}")
+        if number and tries_left and not lane.is_closed:
+            lane.begun.append(Entry(replace(spec, try_number=number), tries_left))
+            return
+        self._gate.purse.end(spec.block)
+        if row["error"] and self.stopped_by is None:
+            self._log.warn(f"{spec.id} is aborted ({row['reason']}): {row['error']}")
 
     def _close(self, lanes: list[Lane], why: str) -> None:
         """Let what is running end, and start nothing more in these worlds."""
         self.stopped_by = self.stopped_by or why
-        self._closed.update(lanes)
         for lane in lanes:
             for entry in lane.close():
                 self._gate.purse.end(entry.spec.block)
@@ -152,12 +155,15 @@ class Scheduler:
     def _judge_world(self, lane: Lane, outcome: Outcome, was_probe: bool) -> None:
         row = outcome.row
         if outcome.reach is not Reach.SERVICE or row["reason"] == "planner_unavailable":
+            lane.has_worked |= outcome.reach is None
             if was_probe:
                 lane.outage = None
                 self._log.warn(f"{lane.world.env} is back")
             return
         if lane.outage is None:
-            lane.outage = Outage.starting_now(row["error"], lane.world.table.outage_s)
+            lane.outage = Outage.starting_now(
+                row["error"], lane.world.table.outage_s, has_worked=lane.has_worked
+            )
             self._log.warn(f"{lane.world.env} is down, so it is paused: {row['error']}")
         elif not was_probe:
             return
@@ -174,6 +180,8 @@ class Scheduler:
             except (Fault, UsageError, TimeoutError):
                 continue
             lane.may_probe = True
+            if self._may_draw(lane):  # so that one bad task cannot pass for a world that is down
+                self._draw(lane)
             self._changed.set()
             return
         self._close([lane], f"{lane.world.env} stayed down: {outage.error}")

@@ -27,6 +27,8 @@ from jevloop.study.world import World
 RULES_VERSION = 1
 """Raise it when the ladder, or what Jev is shown, changes in a way that can change a result."""
 
+MOST_EPISODES = 10_000_000
+
 _BASES: dict[registry.Kind, type] = {
     "environment": Environment,
     "planner": Planner,
@@ -59,6 +61,14 @@ def digest(value: object) -> str:
     return sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:12]
 
 
+def refuse_too_many(episodes: int) -> None:
+    if episodes > MOST_EPISODES:
+        raise UsageError(
+            f"the study has {episodes:,} episodes, and the limit is {MOST_EPISODES:,}; "
+            "use fewer seeds, levels or attempts"
+        )
+
+
 class Study:
     """Serves one runtime at a time, since its parts keep state once started.
 
@@ -84,6 +94,8 @@ class Study:
         for tasks in () if live else top.tasks:
             self.worlds.append(self.read_world(tasks))
         self._require_prices()
+        arms = sum(len(world.table.seeds or ()) * len(world.levels) for world in self.worlds)
+        refuse_too_many(arms * top.attempts)
 
     @property
     def threshold(self) -> float:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from jevloop.study.folder import open_folder
@@ -41,7 +42,7 @@ def events(out, kind=None):
 
 
 def _lines(path):
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
+    return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]
 
 
 def write_study(path, study_table):
@@ -63,3 +64,37 @@ def jevloop(*arguments, **options):
     options.setdefault("cwd", ROOT)
     command = [JEVLOOP, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def assert_whole(out, episodes):
+    """Each episode has one result, each try one row, and the rows hold what the events spent."""
+    found = rows(out)
+    results = [row["episode"] for row in found if row["status"] == "scored"]
+    assert len(results) == len(set(results)) == episodes
+    assert {row["episode"]: row["status"] for row in found} == dict.fromkeys(results, "scored")
+    tries = sorted((event["episode"], event["try"]) for event in events(out, "episode_started"))
+    assert tries == sorted((row["episode"], row["try"]) for row in found)
+    # A row may have found room on a full disk when its last event did not.
+    statuses = {(row["episode"], row["try"]): row["status"] for row in found}
+    for end in events(out, "episode_ended"):
+        assert statuses.pop((end["episode"], end["try"])) == end["status"]
+    replies = events(out, "reply")
+    assert sum(row["frontier_calls"] for row in found) == len(replies)
+    logged_tokens = sum(reply["input_tokens"] + reply["output_tokens"] for reply in replies)
+    assert sum(row["total_tokens"] for row in found) == logged_tokens
+
+
+def start_jevloop(*arguments, **options):
+    command = [JEVLOOP, *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, cwd=ROOT, text=True, **pipes, **options)
+
+
+def wait_for_lines(process, path, count, containing=b""):
+    """Return once the running `process` has written so many lines to `path`."""
+    while (
+        not path.exists()
+        or sum(containing in x for x in path.read_bytes().split(b"\n")[:-1]) < count
+    ):
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.02)

@@ -1,0 +1,44 @@
+"""Driving a ladder by hand, with no event loop."""
+
+from jevloop.policies.decision import read_pick
+from jevloop.policies.ladder import Ladder
+from jevloop.policies.levels import parse_level
+from jevloop.policies.world import Effect, Limits, Observation, Rules, Validity
+
+
+class WordRules(Rules):
+    """ "buy..." is reserved, and whatever the observation's `data` lists is invalid."""
+
+    def check(self, action, observation):
+        if action in (observation.data or ()):
+            return Validity.INVALID
+        return Validity.RESERVED if action.startswith("buy") else Validity.VALID
+
+
+def seen(effect=Effect.OK, invalid=(), terminal=False):
+    return Observation("a page", effect, terminal, invalid)
+
+
+def ladder(level, *, first=None, seed="episode", **limits):
+    return Ladder(
+        parse_level(level),
+        WordRules(),
+        Limits(**limits),
+        threshold=0.55,
+        seed=seed,
+        instruction="a task",
+        observation=first or seen(),
+    )
+
+
+def offered(ask):
+    return sorted(option.action for option in ask.decision.options)
+
+
+def sure_of(ask, action):
+    scores = [float(option.action == action) for option in ask.decision.options]
+    return read_pick(scores, len(scores))
+
+
+def unsure(ask):
+    return read_pick([1.0] * len(ask.order), len(ask.order))
