@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from jevloop.actors.model import Price
@@ -76,7 +77,9 @@ def listed_tariff(model: str, address: str) -> PriceList | None:
         return None
     if found.provider.id in _OWN_DEPLOYMENTS:
         return None
-    listed = found.model_price
+    # Off-peak discounts are left out: the limit must hold, and arms must compare, at any hour.
+    hours = (datetime.now(UTC).replace(hour=hour) for hour in range(24))
+    listed = max(map(found.model.get_prices, hours), key=lambda prices: _rates_above(0, prices))
     starts = {tier.start for rate in vars(listed).values() for tier in getattr(rate, "tiers", ())}
     tiers = [_rates_above(start, listed) for start in sorted({0, *starts})]
     # Hundreds of entries have no token prices at all. That means unknown, not free.

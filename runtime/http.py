@@ -58,6 +58,7 @@ class Response:
             reach,
             retry_after_s=self.retry_after_s,
             throttled=self.status in (429, 529),
+            maybe_billed=self.status in (504, 524),  # a gateway gave up; the model may not have
         )
 
     def summary(self, advice: str = "") -> str:

@@ -74,10 +74,10 @@ class Bedrock(HostedPlanner[BedrockSettings]):
             self._signer = await find_signer(self._region, self.key_variable)
         return HttpClient(self.address, self.headers(key), (key,) if key else ())
 
-    async def post(self, path: str, body: Json) -> Response:
+    async def post(self, http: HttpClient, path: str, body: Json) -> Response:
         content = to_line(body)
-        headers = await self._signer.sign(self.http, path, content) if self._signer else None
-        return await self.http.request("POST", path, content, headers)
+        headers = await self._signer.sign(http, path, content) if self._signer else None
+        return await http.request("POST", path, content, headers)
 
     def write(self, prompt: Prompt, extras: frozenset[str]) -> Json:
         settings = self.settings
@@ -114,11 +114,11 @@ class Bedrock(HostedPlanner[BedrockSettings]):
         )
         return Completion(text, tokens, reply.get("stopReason") not in _WHOLE)
 
-    async def look_up_model(self) -> str:
+    async def look_up_model(self, http: HttpClient) -> str:
         """Counting tokens is free, but not every model and not every role is allowed it."""
         messages = [{"role": "user", "content": [{"text": "ready?"}]}]
         body = {"input": {"converse": {"messages": messages}}}
-        response = await self.post(f"{self._route}/count-tokens", body)
+        response = await self.post(http, f"{self._route}/count-tokens", body)
         if response.status == 200:
             return f"{self.address} serves {self.settings.name}"
         if response.status in (400, 404) or "bedrock:CountTokens" in response.text:

@@ -6,21 +6,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
-from urllib.parse import quote
 
 import orjson
 
 from jevloop.actors.planners.base import Planner
 from jevloop.actors.planners.hosted_settings import HostedSettings
 from jevloop.actors.planners.keys import read_key
+from jevloop.actors.planners.model_listing import look_up
 from jevloop.actors.planners.refusals import classify
 from jevloop.actors.prices import listed_tariff, own_tariff
 from jevloop.policies.transcript import Prompt
-from jevloop.runtime.faults import ContextOverflow, Fault, UsageError
+from jevloop.runtime.faults import ContextOverflow, Fault
 from jevloop.runtime.host import Host
 from jevloop.runtime.http import HttpClient, Response
 from jevloop.runtime.messages import PlanRequest
-from jevloop.runtime.settings import suggestion
 from jevloop.runtime.usage import Completion, Tariff, Usage
 
 Json = dict[str, Any]
@@ -54,6 +53,7 @@ class HostedPlanner(Planner[SettingsT]):
     def __init__(self, settings: SettingsT) -> None:
         super().__init__(settings)
         self._extras = frozenset(self.extras) - settings.switched_off
+        self._http: HttpClient | None = None
         self._has_worked = False
         self._checkpoints: set[str] = set()
 
@@ -89,12 +89,12 @@ class HostedPlanner(Planner[SettingsT]):
 
     async def start(self, host: Host) -> None:
         self._warn = host.log.warn
-        self.http = await self.connect()
-        self.http.warm_up()
+        self._http = await self.connect()
+        self._http.warm_up()
 
     async def stop(self) -> None:
-        if hasattr(self, "http"):
-            await self.http.close()
+        if self._http is not None:
+            await self._http.close()
 
     async def connect(self) -> HttpClient:
         required = self.settings.base_url is None or self.settings.api_key_env is not None
@@ -104,8 +104,8 @@ class HostedPlanner(Planner[SettingsT]):
     def headers(self, key: str | None) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"} if key else {}
 
-    async def post(self, path: str, body: Json) -> Response:
-        return await self.http.post(path, body)
+    async def post(self, http: HttpClient, path: str, body: Json) -> Response:
+        return await http.post(path, body)
 
     async def plan(self, request: PlanRequest) -> Completion:
         reply = await self.complete(request.prompt)
@@ -119,10 +119,11 @@ class HostedPlanner(Planner[SettingsT]):
 
     async def complete(self, prompt: Prompt) -> Completion:
         """The reply's `detail` is the whole of the server's JSON."""
+        assert self._http is not None, "not started"
         extras = self._extras
         while True:
             body = _merged(self.write(prompt, extras), self.settings.options)
-            response = await self.post(self.path, body)
+            response = await self.post(self._http, self.path, body)
             if response.status == 200:
                 completion = self._completion(response)
                 self._settle_on(extras)
@@ -165,35 +166,16 @@ class HostedPlanner(Planner[SettingsT]):
         return replace(completion, detail=reply)
 
     async def probe(self) -> str:
-        self.http = await self.connect()
+        http = await self.connect()
         try:
-            found = await self.look_up_model()
+            found = await self.look_up_model(http)
         finally:
-            await self.http.close()
+            await http.close()
         return f"{found}; {'priced' if self.tariff else 'unpriced'}"
 
-    async def look_up_model(self) -> str:
-        """Ask the server about the model by a route that costs nothing."""
-        name = self.settings.name
-        response = await self.http.get(f"/models/{quote(name, safe='')}")
-        if response.status == 200:
-            return f"{self.address} serves {name}"
-        if response.status != 401:
-            response = await self.http.get("/models")
-        if response.status in (403, 404, 405, 501):
-            return f"{self.address} answers, but does not say which models it serves"
-        if response.status != 200:
-            raise self.fault(response)
-        try:
-            served = [str(model["id"]) for model in response.json()["data"] or ()]
-        except (LookupError, TypeError):
-            raise response.garbled() from None
-        if name in served:
-            return f"{self.address} serves {name}"
-        unlisted = f"{self.address} does not list {name}. {suggestion(name, served[:50])}"
-        if self.settings.base_url is None:
-            raise UsageError(unlisted)
-        return unlisted  # some servers answer to any name
+    async def look_up_model(self, http: HttpClient) -> str:
+        at_vendor = self.settings.base_url is None
+        return await look_up(http, self.settings.name, self.fault, must_be_listed=at_vendor)
 
 
 def counted(**tokens: object) -> Usage | None:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given
@@ -24,6 +25,23 @@ def test_a_long_prompt_moves_the_whole_call_to_the_higher_tier():
     tariff = listed_tariff("claude-sonnet-4-5", ANTHROPIC)
     assert tariff.usd(Usage(200_000, 1000)) == pytest.approx(0.6 + 0.015)
     assert tariff.usd(Usage(200_001, 1000)) == pytest.approx(1.200006 + 0.0225)
+
+
+def test_a_price_that_changes_with_the_hour_is_taken_at_its_dearest():
+    import genai_prices
+
+    address, usage = "https://api.deepseek.com/v1", genai_prices.Usage(input_tokens=1000)
+    by_hour = {
+        genai_prices.calc_price(
+            usage,
+            "deepseek-chat",
+            provider_api_url=address,
+            genai_request_timestamp=datetime.now(UTC).replace(hour=hour),
+        ).total_price
+        for hour in range(24)
+    }
+    tariff = listed_tariff("deepseek-chat", address)
+    assert tariff.usd(Usage(1000)) == pytest.approx(float(max(by_hour)))
 
 
 @pytest.mark.parametrize(

@@ -127,3 +127,7 @@ def test_retry_after_as_a_date():
 def test_the_server_may_say_whether_to_retry():
     assert fault_for(500, {"x-should-retry": "false"}).reach is Reach.EPISODE
     assert fault_for(400, {"x-should-retry": "true"}).reach is Reach.SERVICE
+
+
+def test_only_a_gateways_timeout_may_hide_a_reply_that_was_billed():
+    assert [s for s in (429, 500, 503, 504, 529) if fault_for(s, {}).maybe_billed] == [504]

@@ -1,0 +1,36 @@
+"""Asking a server which models it serves, by routes that cost nothing."""
+
+from collections.abc import Callable
+from urllib.parse import quote
+
+from jevloop.policies.text import cut_middle
+from jevloop.runtime.faults import Fault, UsageError
+from jevloop.runtime.http import HttpClient, Response
+from jevloop.runtime.settings import suggestion
+
+
+async def look_up(
+    http: HttpClient, name: str, fault: Callable[[Response], Fault], *, must_be_listed: bool
+) -> str:
+    """Say what is known of `name`. Many servers list nothing, or answer to any name."""
+    found = f"{http.base_url} serves {name}"
+    response = await http.get(f"/models/{quote(name, safe='')}")  # this route knows aliases too
+    if response.status == 200:
+        return found
+    if response.status != 401:
+        response = await http.get("/models")
+    if response.status in (403, 404, 405, 501):
+        return f"{http.base_url} answers, but does not say which models it serves"
+    if response.status != 200:
+        raise fault(response)
+    try:
+        served = [str(model["id"]) for model in response.json()["data"] or ()]
+    except (LookupError, TypeError):
+        raise response.garbled() from None
+    if name in served:
+        return found
+    hint = suggestion(name, served) if served else ""
+    unlisted = f"{http.base_url} does not list {name}. {cut_middle(hint, 300)}".rstrip(". ")
+    if must_be_listed:
+        raise UsageError(unlisted)
+    return unlisted
