@@ -17,6 +17,7 @@ default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]
 runtime = "runc"
 cgroup_manager = "cgroupfs"
 events_logger = "none"
+exit_command_delay = 1
 compat_api_enforce_docker_hub = false
 CONF
 

@@ -19,8 +19,8 @@ MOST_CHECKED_CHARS = 1000
 _KEYS = {WAIT: re.compile(r"<wait>", re.I), CTRL_C: re.compile(r"<ctrl[-_+ ]?c>", re.I)}
 _SYSTEM_FOLDER = re.compile(r"^(/usr(/local)?)?/s?bin/")
 _GRAMMAR = """\
-An action is a bash command, which may span several lines, or <WAIT>, or <CTRL_C>. Commands run one \
-after another in one shell in a Linux sandbox, so the directory and variables last. There is no \
+An action is a bash command, which may span several lines, or <WAIT>, or <CTRL_C>. Commands run \
+in turn in one shell in a Linux sandbox, so the directory and variables last. There is no \
 terminal and standard input is empty: editors and prompts do not work, so write files with \
 heredocs and pass flags such as -y.
 You see a command's output and exit status; long output is cut in the middle. A command that has \

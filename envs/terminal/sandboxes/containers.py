@@ -105,7 +105,8 @@ class _Container(Box):
             self._place = place
             place.boxes += 1
             try:
-                return await self._start_on(place)
+                await self._start_on(place)
+                break
             except Fault as fault:
                 if fault.reach is not Reach.SERVICE or place is places[-1]:
                     raise

@@ -16,6 +16,7 @@ from jevloop.envs.terminal.sandboxes.once import Once, cache_folder
 from jevloop.runtime.faults import Fault
 
 _CLIENT_S = 60.0
+_FACTS = "image: {{.Id}} {{json .Config}}"
 _EXPORT = '"$0" export "$1" | tar -xpof - --anchored --exclude="dev/*" -C "$2"'
 
 
@@ -37,11 +38,11 @@ class UnpackedImages:
         return await self._unpacked.get(f"unpacked {image}", lambda: self._unpack(image, task))
 
     async def _unpack(self, image: str, task: HarborTask) -> Unpacked:
-        answer = await self._engine.must("image", "inspect", "--format", "{{json .}}", image)
-        facts = json.loads(next(line for line in answer.splitlines() if line.startswith("{")))
-        config = facts.get("Config") or {}
+        answer = await self._engine.must("image", "inspect", "--format", _FACTS, image)
+        identity, settings = answer.partition("image: ")[2].splitlines()[0].split(" ", 1)
+        config = json.loads(settings) or {}
         _refuse_unsupported(config, task)
-        root = cache_folder("images") / facts["Id"].removeprefix("sha256:")[:16]
+        root = cache_folder("images") / identity.removeprefix("sha256:")[:16]
         if not root.exists():
             await self._export(image, root)
         variables = dict(entry.partition("=")[::2] for entry in config.get("Env") or ())
