@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from jevloop.envs.browser.pool import BrowserPool
+from jevloop.envs.browser.reachable import GATEWAY_ERRORS, site_down
 from jevloop.envs.webshop.page import Button, Choice, Click, Listing, Page, Search
 from jevloop.envs.webshop.visit import Visit
 from jevloop.runtime.faults import Fault
@@ -102,8 +103,11 @@ def _origin(url: str) -> str:
 
 
 def _require_ok(reply: "Response | None", advice: str = "") -> None:
-    if reply is not None and not reply.ok:
-        raise Fault(f"the shop answered {reply.url} with status {reply.status}{advice}")
+    if reply is None or reply.ok:
+        return
+    if reply.status in GATEWAY_ERRORS:
+        raise site_down(_origin(reply.url), f"it answered {reply.status}")
+    raise Fault(f"the shop answered {reply.url} with status {reply.status}{advice}")
 
 
 def _as_page(seen: dict[str, Any], url: str) -> Page:

@@ -78,4 +78,4 @@ def _weigh(
 def _as_lucene_stores(length: int) -> int:
     """A length is kept in one byte: exact up to 24, and beyond that to four significant bits."""
     excess = max(length - 24, 0)
-    return length - excess % 2 ** max(excess.bit_length() - 4, 0)
+    return length - excess % (1 << max(excess.bit_length() - 4, 0))

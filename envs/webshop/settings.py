@@ -12,7 +12,6 @@ _AnyCase = BeforeValidator(lambda given: given.strip().lower() if isinstance(giv
 
 class WebShopSettings(BrowserSettings):
     operational = BrowserSettings.operational | {"url", "data"}
-    sampling = frozenset({"goals"})
 
     url: Url | None = None
     data: ExistingPath | None = None
