@@ -15,6 +15,9 @@ from jevloop.study.folder import RunFolder, open_folder
 from jevloop.study.run import Progress, StudyRun
 from jevloop.study.study import Study
 
+MOST_SUMMARISED = 10_000
+"""A report holds every row in memory, which a long run itself never does."""
+
 
 def run_in_foreground(
     study: Study, out: Path, *, events: str | None, workers: int | None, ray: str | None
@@ -28,12 +31,16 @@ def run_in_foreground(
             stack.enter_context(events_to_stdout(folder.path, folder.events.size()))
         tune_garbage_collector()
         end = anyio.run(_run, study, folder, out, workers, ray, backend=study.table.backend)
-    if not events and (end.finished or end.aborted):
+    if end.finished > MOST_SUMMARISED:
+        tell(f"For the results: jevloop report {shlex.quote(str(out))}")
+    elif not events and (end.finished or end.aborted):
         _print_report(out)
     if end.finished == end.planned:
         return ExitCode.OK
     tell(f"The run is partial: {end.stopped_by or 'some episodes are aborted'}.")
     tell(_advice(out))
+    if end.aborted and not (end.finished or end.spent_usd):
+        tell(f"To change the study's models or tasks first, delete {out}: it holds no result.")
     return ExitCode.INTERRUPTED if end.stopped_by == "interrupted" else ExitCode.INCOMPLETE
 
 

@@ -1,6 +1,7 @@
 """Finds environments, planners and selectors by name, and imports each only when it is used."""
 
 import importlib
+from functools import cache
 from importlib.metadata import entry_points
 from typing import Any, Literal
 
@@ -41,6 +42,7 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
 }
 
 
+@cache
 def installed(kind: Kind) -> dict[str, str]:
     """Each known name, with the class that it stands for."""
     plugins = {point.name: point.value for point in entry_points(group=f"jevloop.{kind}s")}

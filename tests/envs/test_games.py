@@ -1,4 +1,3 @@
-import itertools
 
 import pytest
 
@@ -65,11 +64,12 @@ async def test_slips_follow_the_seed_and_raise_the_cost():
 def shortest_win(start):
     """A forward search, independent of the backward one that makes the rooms."""
     frontier, seen = [start], {start}
-    for moves in itertools.count():
-        if not frontier or any(position.won for position in frontier):
-            return moves if frontier else None
+    for moves in range(100):
+        if any(position.won for position in frontier):
+            return moves
         frontier = {position.after(move) for position in frontier for move in MOVES} - seen
         seen |= frontier
+    return None
 
 
 @pytest.mark.parametrize(("boxes", "seeds"), [(1, 100), (2, 5)])
