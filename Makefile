@@ -22,6 +22,11 @@ lint: .venv/checks typed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# BENCH names a module of benchmarks/, as in `make bench BENCH=scale`.
+BENCH ?= throughput
+bench: $(if $(filter throughput scale,$(BENCH)),.venv/core,programs)
+	$(BIN)/python -m benchmarks.$(BENCH)
+
 # mypy does not follow pyproject's package-dir, so it reads the package through links.
 typed:
 	@mkdir -p build/typed/jevloop
