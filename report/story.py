@@ -8,7 +8,8 @@ from jevloop.policies.levels import Picker, parse_level
 from jevloop.policies.moves import MOVE_ON, Fate, Why
 from jevloop.policies.text import cut_middle
 from jevloop.report.traces import Menu, Move, Try, Turn
-from jevloop.runtime.events import Event, Replied
+from jevloop.report.wording import plural
+from jevloop.runtime.events import Event
 
 HAND_BACKS: dict[str, str] = {
     Why.HORIZON: "the plan reached its horizon",
@@ -112,10 +113,6 @@ def outcome_of(status: str | None, reward: float | None) -> str:
     return status or "unfinished"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 class _Teller:
     def __init__(self, attempt: Try, most_chars: int | None) -> None:
         self._try = attempt
@@ -143,11 +140,12 @@ class _Teller:
         return cut_middle(text, self._most_chars)
 
     def _turn(self, number: int, turn: Turn) -> ToldTurn:
+        reply = turn.reply
         show_reply = self._everything or turn.plan is None or turn.flaw is not None
         return ToldTurn(
             summary=self._cut(turn.plan.summary) if turn.plan and turn.plan.summary else None,
-            usage=_usage(turn.reply),
-            reply=self._cut(turn.reply["text"]) if show_reply else None,
+            usage=_spend(reply["input_tokens"] + reply["output_tokens"], reply["cost_usd"]),
+            reply=self._cut(reply["text"]) if show_reply else None,
             moves=[self._move(move) for move in turn.moves],
             hand_back=_hand_back(turn),
             asides=self._asides.get(number, []),
@@ -213,22 +211,20 @@ class _Teller:
 
     def _totals(self) -> str:
         row = self._try.row
-        actions = count(row["jev_actions"] + row["frontier_actions"], "action")
+        actions = plural(row["jev_actions"] + row["frontier_actions"], "action")
         parts = [
-            count(row["frontier_calls"], "frontier call"),
+            plural(row["frontier_calls"], "frontier call"),
             f"{actions} ({row['jev_actions']} by {'chance' if self._by_chance else 'Jev'})",
-            count(row["total_tokens"], "token"),
-            "unpriced" if row["cost_usd"] is None else f"${row['cost_usd']:.4f}",
+            _spend(row["total_tokens"], row["cost_usd"]),
         ]
         if self._try.end is not None:
             parts.append(f"{row['wall_s'] - row['queued_s']:.2f} s")
-        return ", ".join(parts)
+        return ", ".join(filter(None, parts))
 
 
-def _usage(reply: Replied) -> str:
-    tokens = reply["input_tokens"] + reply["output_tokens"]
-    cost = f", ${reply['cost_usd']:.4f}" if reply["cost_usd"] else ""
-    return f"{count(tokens, 'token')}{cost}" if tokens else ""
+def _spend(tokens: int, cost_usd: float | None) -> str:
+    cost = "unpriced" if cost_usd is None else f"${cost_usd:.4f}"
+    return f"{plural(tokens, 'token')}, {cost}" if tokens else ""
 
 
 def _hand_back(turn: Turn) -> str | None:
@@ -263,4 +259,6 @@ def _aside(event: Event) -> str:
         return "\n".join([event["topic"], *(f"{k}: {v}" for k, v in event["detail"].items())])
     if event["event"] == "history_shrunk":
         return "The prompt was too long, so older history was dropped."
-    return event["event"]
+    if event["event"] == "action":
+        return f"The log lacks the reply that led to this action: {event['action']}"
+    return f"An event that is no part of any turn: {event['event']}"

@@ -12,6 +12,7 @@ from jevloop.policies.moves import MOVE_ON
 from jevloop.policies.parsing import BadReply, parse_plan
 from jevloop.policies.plan import Option, Plan, Step
 from jevloop.runtime.events import Acted, Decided, EpisodeEnded, EpisodeStarted, Event, Replied
+from jevloop.runtime.faults import UsageError
 from jevloop.runtime.jsonl import EVENTS, read_lines
 from jevloop.runtime.rows import Row, Tally
 
@@ -63,7 +64,7 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Aside:
-    """An event that is no move: a failed request, a judge's reply, a note."""
+    """An event that is no move: a failed request, a judge's reply, a note, or one out of place."""
 
     after_turns: int
     event: Event
@@ -102,12 +103,11 @@ class Try:
         elif event["event"] == "reply" and event["role"] != "judge":
             if event["role"] == "planner":
                 self._begin_turn(event, ts)
-        elif event["event"] == "decision":
-            step = self._step(event["step"])
+        elif event["event"] == "decision" and (step := self._step(event["step"], event["order"])):
             menu = self._menu(step, tuple(event["order"]), event)
             self.turns[-1].moves.append(Move(step, menu))
-        elif event["event"] == "action":
-            self._add_action(event)
+        elif event["event"] == "action" and (step := self._step_of(event)):
+            self._add_action(step, event)
         elif event["event"] == "episode_ended":
             self.end = event
         elif event["event"] != "reserved":
@@ -126,14 +126,18 @@ class Try:
         except BadReply:
             return None
 
-    def _step(self, index: int) -> Step:
-        plan = self.turns[-1].plan
-        if plan is None:
-            raise LookupError("a move follows a reply that holds no plan")
-        return plan.steps[index]
+    def _step(self, index: int, options: tuple[int, ...]) -> Step | None:
+        """None if the newest plan has no such step, as when a damaged line was deleted."""
+        plan = self.turns[-1].plan if self.turns else None
+        step = plan.steps[index] if plan and index < len(plan.steps) else None
+        return step if step and max(options) < len(step.options) else None
 
-    def _add_action(self, action: Acted) -> None:
-        moves, step, options = self.turns[-1].moves, self._step(action["step"]), action["menu"]
+    def _step_of(self, action: Acted) -> Step | None:
+        step = self._step(action["step"], (action["option"], *action["menu"]))
+        return step if step and step.options[action["option"]].action == action["action"] else None
+
+    def _add_action(self, step: Step, action: Acted) -> None:
+        moves, options = self.turns[-1].moves, action["menu"]
         if not (options and moves and moves[-1].step is step and moves[-1].action is None):
             moves.append(Move(step, self._menu(step, self._shuffled(options)) if options else None))
         moves[-1].action = action
@@ -188,10 +192,21 @@ class OpenTries:
         return None
 
 
+def read_events(folder: Path, offset: int = 0) -> Iterator[tuple[dict[str, Any], int]]:
+    """Yield each whole event from `offset` on, with the offset just after it."""
+    for line, end in read_lines(folder / EVENTS, offset):
+        if "event" not in line or "ts" not in line:
+            raise UsageError(
+                f"{folder / EVENTS} is damaged: the line before byte {end} is no event. "
+                "Restore the file, or delete that line"
+            )
+        yield line, end
+
+
 def read_tries(folder: Path, episodes: Container[str] | None = None) -> Iterator[Try]:
     """Yield a run's tries as they ended, then the unfinished ones; all, or those of `episodes`."""
     tries = OpenTries()
-    for line, _ in read_lines(folder / EVENTS):
+    for line, _ in read_events(folder):
         if (episodes is None or line.get("episode") in episodes) and (ended := tries.add(line)):
             yield ended
     yield from tries

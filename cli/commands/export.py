@@ -35,14 +35,14 @@ def command(
     """Write a run's traces as ATIF trajectories, or its decisions for training a selector."""
     from jevloop.cli.live.lookup import IdsHolding
     from jevloop.report.exports.files import write_decisions, write_trajectories
-    from jevloop.report.story import count
     from jevloop.report.traces import read_tries
+    from jevloop.report.wording import plural
     from jevloop.study.folder import read_frozen
 
     study = read_frozen(folder)
     tries = read_tries(folder, IdsHolding(episode))
     if kind is Format.ATIF:
-        written = count(write_trajectories(tries, study, out), "trajectory file")
+        written = plural(write_trajectories(tries, study, out), "trajectory file")
     else:
-        written = count(write_decisions(tries, study, out), "decision")
+        written = plural(write_decisions(tries, study, out), "decision")
     tell(f"Wrote {written} to {out or 'stdout'}.")

@@ -1,6 +1,5 @@
 """`jevloop view`."""
 
-import contextlib
 import os
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +17,7 @@ def command(
     from jevloop.cli.live.server import ViewServer
 
     os.nice(10)  # on a busy machine the run comes first
-    with ViewServer(folder, port) as server, contextlib.suppress(KeyboardInterrupt):
+    with ViewServer(folder, port) as server:
         print(server.url, flush=True)
         tell("Open that address in a browser. Ctrl-C stops the view, and never the run.")
         server.serve_forever()

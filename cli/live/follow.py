@@ -31,6 +31,11 @@ def starts_a_line(path: Path, offset: int) -> bool:
     return offset == 0 or (0 < offset <= size_of(path) and _byte_at(path, offset - 1) == b"\n")
 
 
+def first_line(path: Path) -> bytes:
+    """It has a timestamp, so it tells a log from a later one of the same name."""
+    return next(raw_lines(path, 0), b"")
+
+
 def size_of(path: Path) -> int:
     try:
         return path.stat().st_size

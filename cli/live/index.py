@@ -4,15 +4,14 @@ from array import array
 from pathlib import Path
 from typing import Any
 
-from jevloop.report.traces import OpenTries, Try
-from jevloop.runtime.jsonl import EVENTS, read_lines
+from jevloop.report.traces import OpenTries, Try, read_events
 
 
 class LogIndex:
     """Knows the log up to `offset`. `refresh` reads only what is new."""
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / EVENTS
+        self._folder = folder
         self._offsets: dict[str, array[int]] = {}
         self.offset = 0
         self.in_flight: set[str] = set()
@@ -24,7 +23,7 @@ class LogIndex:
         return list(self._offsets)
 
     def refresh(self) -> None:
-        for line, end in read_lines(self._path, self.offset):
+        for line, end in read_events(self._folder, self.offset):
             if "episode" in line:
                 self._add_to_episode(line)
             else:
@@ -50,6 +49,6 @@ class LogIndex:
     def tries(self, episode: str) -> list[Try]:
         """The episode's tries, first to last."""
         tries = OpenTries()
-        lines = (next(read_lines(self._path, at))[0] for at in self._offsets.get(episode, ()))
+        lines = (next(read_events(self._folder, at))[0] for at in self._offsets.get(episode, ()))
         ended = [attempt for line in lines if (attempt := tries.add(line))]
         return sorted([*ended, *tries], key=lambda attempt: attempt.row["try"])

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz, process
 
+from jevloop.policies.levels import LEVELS
 from jevloop.report.traces import Try
 from jevloop.runtime.faults import UsageError
 
 _MOST_LISTED = 10
+_LEVELS = {name.casefold() for name in LEVELS}
 
 
 class IdsHolding:
@@ -15,13 +17,17 @@ class IdsHolding:
 
     def __init__(self, text: str) -> None:
         self.pieces = _pieces(text)
+        # A level must be a whole piece, or "D3" would find "D3@0.5", and a task called "map-d3a9".
+        self._levels = {piece for piece in self.pieces if piece.partition("@")[0] in _LEVELS}
 
     def __contains__(self, episode: object) -> bool:
-        return isinstance(episode, str) and all(map(episode.casefold().__contains__, self.pieces))
+        folded = str(episode).casefold()
+        holds_all = all(piece in folded for piece in self.pieces)
+        return holds_all and (not self._levels or self._levels <= set(_pieces(folded)))
 
 
 def find_episode(episodes: Sequence[str], wanted: str) -> str:
-    """The one episode that `wanted` names. Whole pieces go first, so "D3" is not "D3@0.5"."""
+    """The one episode that `wanted` names. Whole pieces go first, so "s3" is not "s30"."""
     if not episodes:
         raise UsageError("no episode of this run has started yet")
     holding = IdsHolding(wanted)

@@ -4,7 +4,8 @@ import time
 from typing import Any, cast
 
 from jevloop.policies.text import printable
-from jevloop.report.story import count, outcome_of
+from jevloop.report.story import outcome_of
+from jevloop.report.wording import plural
 from jevloop.runtime.events import Decided, EpisodeEnded, Event, Replied
 
 _MOST_CHARS = 160
@@ -43,7 +44,7 @@ def _detail(event: Event) -> str:
 
 def _reply(reply: Replied) -> str:
     why = f" ({reply['why']})" if reply["why"] else ""
-    tokens = count(reply["input_tokens"] + reply["output_tokens"], "token")
+    tokens = plural(reply["input_tokens"] + reply["output_tokens"], "token")
     return f"{reply['role']}{why}, {tokens}: {reply['text']}"
 
 

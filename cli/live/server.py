@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from jevloop.cli.live.follow import POLL_S, is_live, raw_lines, size_of, starts_a_line
+from jevloop.cli.live.follow import POLL_S, first_line, is_live, raw_lines, starts_a_line
 from jevloop.cli.live.watched import WatchedRun
 from jevloop.runtime.faults import UsageError
 from jevloop.runtime.jsonl import EVENTS
@@ -75,7 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             self._serve(route, dict(parse_qsl(query)))
         except UsageError as error:
-            self._refuse(HTTPStatus.CONFLICT, str(error))
+            self._refuse(HTTPStatus.CONFLICT, str(error), Refresh="3")  # a run may yet mend it
 
     def _serve(self, route: str, query: dict[str, str]) -> None:
         run = self.server.run
@@ -84,6 +84,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif route == "/report":
             self._send("text/html", run.report().encode())
         elif route == "/events":
+            run.confirm(query.get("run"))
             self._stream(self.headers.get("Last-Event-ID") or query.get("offset", "0"))
         elif route != "/trace":
             self._refuse(HTTPStatus.NOT_FOUND, "There is no such page.")
@@ -97,7 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not is_number or not starts_a_line(self.server.folder / EVENTS, int(offset)):
             self._refuse(HTTPStatus.BAD_REQUEST, "The offset must be 0, or the id of an event.")
             return
-        self._begin(HTTPStatus.OK, "text/event-stream")
+        self._begin(HTTPStatus.OK, "text/event-stream", {})
         self.wfile.write(b"retry: 1000\n\n")
         for message in self._messages(int(offset)):
             self.wfile.write(message)
@@ -105,7 +106,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _messages(self, offset: int) -> Iterator[bytes]:
         """An event's id is the offset just after it, so the id alone says where to resume."""
         path, was_live, spoke_at = self.server.folder / EVENTS, None, time.monotonic()
-        while not self.server.closed and size_of(path) >= offset:
+        beginning = first_line(path)
+        while not self.server.closed and first_line(path).startswith(beginning):
             live = is_live(self.server.folder)
             for line in raw_lines(path, offset):
                 offset += len(line)
@@ -117,16 +119,17 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.flush()
             time.sleep(POLL_S)
 
-    def _refuse(self, status: HTTPStatus, reason: str) -> None:
-        self._send("text/plain", reason.encode(errors="replace"), status)
+    def _refuse(self, status: HTTPStatus, reason: str, **headers: str) -> None:
+        self._begin(status, "text/plain", headers)
+        self.wfile.write(reason.encode(errors="replace"))
 
-    def _send(self, kind: str, body: bytes, status: HTTPStatus = HTTPStatus.OK) -> None:
-        self._begin(status, kind, {"Content-Length": str(len(body))})
+    def _send(self, kind: str, body: bytes) -> None:
+        self._begin(HTTPStatus.OK, kind, {"Content-Length": str(len(body))})
         self.wfile.write(body)
 
-    def _begin(self, status: HTTPStatus, kind: str, more: dict[str, str] | None = None) -> None:
+    def _begin(self, status: HTTPStatus, kind: str, more: dict[str, str]) -> None:
         self.send_response(status)
-        headers = {"Content-Type": f"{kind}; charset=utf-8", **_HEADERS, **(more or {})}
+        headers = {"Content-Type": f"{kind}; charset=utf-8", **_HEADERS, **more}
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()

@@ -10,9 +10,10 @@ from typing import Any, get_args, get_type_hints
 from jevloop.cli.live.follow import POLL_S, is_live, raw_lines
 from jevloop.cli.live.lookup import IdsHolding
 from jevloop.cli.live.readable import readable
+from jevloop.report.traces import read_events
 from jevloop.runtime.events import Event
 from jevloop.runtime.faults import UsageError
-from jevloop.runtime.jsonl import EVENTS, read_lines, to_line
+from jevloop.runtime.jsonl import EVENTS, to_line
 
 KINDS = [get_args(get_type_hints(kind)["event"])[0] for kind in get_args(Event)]
 
@@ -44,7 +45,7 @@ def print_events(folder: Path, only: Filter, *, as_json: bool, new: bool, follow
     offset = sum(map(len, raw_lines(folder / EVENTS, 0))) if new else 0
     while True:
         goes_on = follow and is_live(folder)  # asked first, so that a run's last lines are read
-        for line, end in read_lines(folder / EVENTS, offset):
+        for line, end in read_events(folder, offset):
             offset = end
             if only.passes(line):
                 out.write(encode(line))

@@ -12,6 +12,7 @@ from jevloop.report.page.bundles import told
 from jevloop.report.page.render import render_live_page, render_live_report
 from jevloop.report.rows import read_sources
 from jevloop.report.story import model_labels
+from jevloop.runtime.faults import UsageError
 from jevloop.runtime.jsonl import EVENTS
 from jevloop.study.folder import read_frozen
 from jevloop.study.frozen import Frozen
@@ -32,6 +33,7 @@ class WatchedRun:
             study, index = self._catch_up(), self._index
             levels = [level for world in study["worlds"] for level in world["levels"]]
             run = {
+                "id": study["run_id"],
                 "offset": index.offset,
                 "in_flight": sorted(index.in_flight),
                 "newest": dict(index.newest),
@@ -54,6 +56,11 @@ class WatchedRun:
             self._catch_up()
             tries = self._index.tries(episode)
         return orjson.dumps([told(attempt) for attempt in tries]) if tries else None
+
+    def confirm(self, run_id: str | None) -> None:
+        """A client that names its run must not be sent the events of a later one."""
+        if run_id is not None and run_id != read_frozen(self._folder)["run_id"]:
+            raise UsageError("the folder holds another run now")
 
     def _catch_up(self) -> Frozen:
         study = read_frozen(self._folder)

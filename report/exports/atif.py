@@ -28,7 +28,7 @@ _ACT = {
 
 def file_name(row: Row) -> str:
     """Safe on every file system. The hash keeps apart ids that differ only in what was dropped."""
-    readable = re.sub(r"[^A-Za-z0-9@_]+", "-", row["episode"]).strip("-")[-120:]
+    readable = re.sub(r"[^A-Za-z0-9@_]+", "-", row["episode"])[-120:].strip("-") or "episode"
     digest = blake2b(row["episode"].encode(), digest_size=4).hexdigest()
     return f"{readable}-t{row['try']}-{digest}.json"
 

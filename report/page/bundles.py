@@ -27,10 +27,10 @@ def told(attempt: Try) -> dict[str, Any]:
 
 def pack_traces(problems: list[Problem], first: Problem | None) -> list[str]:
     """Return the bundles, and note in each listed episode which of them hold its tries."""
-    wanted: dict[Source, dict[str | None, Listed]] = defaultdict(dict)
+    wanted: dict[Source, dict[str, Listed]] = defaultdict(dict)
     for problem in _that_fit(problems, first):
-        wanted[problem.source] |= {listed.episode: listed for listed in problem.episodes}
-    bundles = []
+        wanted[problem.source] |= {listed.episode or "": listed for listed in problem.episodes}
+    bundles: list[str] = []
     for source, episodes in wanted.items():
         for stories in _in_bundles(read_tries(source.path, episodes)):
             for episode in stories:

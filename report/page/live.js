@@ -18,7 +18,7 @@ async function fetchTries({ episode }) {
 }
 
 const viewer = new Viewer(fetchTries);
-const source = new EventSource(`events?offset=${run.offset}`);
+const source = new EventSource(`events?run=${run.id}&offset=${run.offset}`);
 
 source.onmessage = ({ data }) => {
   const event = JSON.parse(data);

@@ -1,6 +1,6 @@
 // Quality against cost: each arm's mean reward and use of one resource, coloured by coverage.
 
-const PLOT = { width: 460, height: 250, left: 40, right: 446, top: 18, bottom: 212 };
+const PLOT = { width: 420, height: 250, left: 44, right: 406, top: 28, bottom: 212 };
 
 function mountPareto(figure, scopes) {
   const [task, resource] = figure.querySelectorAll("select");
@@ -78,7 +78,7 @@ function dot(mark, used) {
   );
 }
 
-// One label for each cluster of arms, on the nearest line that no other label has taken.
+// One label for each cluster of arms, on the nearest line that no dot or label has taken.
 function names(marks) {
   const clusters = [];
   for (const mark of marks) {
@@ -86,15 +86,15 @@ function names(marks) {
     if (cluster) cluster.push(mark);
     else clusters.push([mark]);
   }
-  const taken = [];
+  const taken = marks.map(({ x, y, radius }) => ({ x, y: y + 4, half: radius }));
   return clusters.map((cluster) => {
     const [first] = cluster;
     const text = cluster.map((mark) => mark.level).sort().join(" ");
-    const half = text.length * 3.8;
+    const half = text.length * 3.4 + 3;
     const x = Math.max(PLOT.left + half, Math.min(first.x, PLOT.width - half));
-    const [start, step] = first.y < PLOT.bottom - 40 ? [first.radius + 16, 14] : [-first.radius - 7, -14];
-    let y = first.y + start;
-    while (taken.some((box) => Math.abs(box.x - x) < box.half + half && Math.abs(box.y - y) < 13)) y += step;
+    const lines = [0, 14, 28, 42].flatMap((away) => [first.y + first.radius + 15 + away, first.y - first.radius - 7 - away]);
+    const isFree = (y) => !taken.some((box) => Math.abs(box.x - x) < box.half + half && Math.abs(box.y - y) < 13);
+    const y = lines.find((line) => line > 0 && line < PLOT.bottom && isFree(line)) ?? lines[1];
     taken.push({ x, y, half });
     return svg("text", { class: "name", x, y, "text-anchor": "middle" }, text);
   });

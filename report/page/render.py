@@ -134,7 +134,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals |= {"figures": figures, "points": wording.points, "percent": wording.percent}
     templates.filters |= {"inert_json": _inert_json, "file_name": _file_name}
-    for name in ("percent", "points", "count", "decimal", "usd", "span", "plural"):
+    for name in ("percent", "points", "count", "decimal", "usd", "span", "plural", "claim"):
         templates.filters[name] = getattr(wording, name)
     return templates
 

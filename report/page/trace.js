@@ -123,15 +123,14 @@ function storyOption(option) {
   return html(
     "div",
     { class: option.offered ? "option" : "option withheld" },
-    known ? meter(option.probability) : html("span", {}),
-    html("span", { class: known ? "odds" : "odds muted" }, known ? percent(option.probability) : "–"),
-    html("span", {}, html("code", {}, option.action), " ", html("small", {}, option.expect)),
+    known && [meter(option.probability), html("span", { class: "odds" }, percent(option.probability))],
+    html("span", { class: "offer" }, html("code", {}, option.action), " ", html("small", {}, option.expect)),
     html(
       "span",
       {},
-      !option.offered && html("small", {}, "not offered "),
-      option.pick && html("small", { class: "jev" }, "Jev's pick "),
-      option.choice && html("small", { class: "frontier" }, "frontier's choice"),
+      !option.offered && html("span", { class: "tag muted" }, "not offered"),
+      option.pick && html("span", { class: "tag jev" }, "Jev's pick"),
+      option.choice && html("span", { class: "tag frontier" }, "frontier's choice"),
     ),
   );
 }
