@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _WITH_WINDOWS = ("chromium", "chromium-browser", "google-chrome-stable", "google-chrome")
 _HEADLESS = ("chromium-headless-shell", "chrome-headless-shell")
-_FLAGS = (
+FLAGS = (
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
@@ -106,7 +106,7 @@ async def _launch(playwright: "Playwright", settings: BrowserSettings) -> "Brows
         return await playwright.chromium.launch(
             executable_path=executable,
             headless=not settings.headed,
-            args=_FLAGS,
+            args=FLAGS,
             handle_sigint=False,  # Ctrl-C is the run's to handle: episodes still have rows to write
         )
     except playwright_api().Error as error:

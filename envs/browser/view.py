@@ -55,13 +55,10 @@ class View:
         wanted = folded(name.replace('\\"', '"'))
         alike = next((roles for roles in _LOOK_ALIKE if role in roles), {role})
         candidates = [e for e in self.elements.values() if not role or e.role in alike]
-        exact = [e for e in candidates if folded(e.name) == wanted]
-        found = (
-            [e for e in exact if e.role == role]
-            or exact
-            # A tab's name often ends in a count, as in "Issues 3".
-            or [e for e in candidates if folded(e.name).startswith(f"{wanted} ")]
-        )
+        found = [e for e in candidates if folded(e.name) == wanted]
+        # A tab's name often ends in a count, as in "Issues 3".
+        found = found or [e for e in candidates if folded(e.name).startswith(f"{wanted} ")]
+        found = [e for e in found if e.role == role] or found
         if not found:
             raise Refused(f'there is no {role or "element"} "{name}" now')
         if len(found) > 1 and not _lead_to_one_page(found):

@@ -73,6 +73,8 @@ function withinBudget(lines, budget) {
   const below = take(ahead, taken, purse);
   const above = below ? behind[0] : take(behind, taken, purse);
   reach.down = below ? Math.max(below.top, 1) : 0;
-  reach.up = above ? -(take(behind, new Set(), { left: budget }) ?? behind.at(-1)).bottom + 1 : 0;
+  // Going back by less than a whole budget leaves no gap where lines stand side by side.
+  const back = above && (take(behind, new Set(), { left: budget * 0.75 }) ?? behind.at(-1));
+  reach.up = back ? 1 - back.top : 0;
   return { lines: lines.filter((line) => taken.has(line)), above: !!above, below: !!below };
 }

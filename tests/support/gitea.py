@@ -1,0 +1,80 @@
+"""A real Gitea, offline on loopback, with one user, one repository and a few issues."""
+
+import contextlib
+import getpass
+import os
+import socket
+import subprocess
+import time
+
+import httpx
+
+USER, PASSWORD = "gardener", "seedlings-and-soil"
+
+_CONFIG = """\
+RUN_USER = {user}
+RUN_MODE = prod
+WORK_PATH = {folder}
+I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+OFFLINE_MODE = true
+DISABLE_SSH = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+[security]
+INSTALL_LOCK = true
+[picture]
+DISABLE_GRAVATAR = true
+[cron.update_checker]
+ENABLED = false
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[log]
+LEVEL = Error
+"""
+ISSUES = ("Water the tomatoes", "Mend the fence", "Order more compost")
+
+
+@contextlib.contextmanager
+def running_gitea(prefix, folder):
+    """`prefix` is the conda-forge installation. Yields the site's address."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    config = folder / "app.ini"
+    config.write_text(_CONFIG.format(user=getpass.getuser(), folder=folder, port=port))
+    gitea = [prefix / "bin" / "gitea", "--config", config, "--work-path", folder]
+    variables = os.environ | {"PATH": f"{prefix / 'bin'}:{os.environ['PATH']}", "HOME": str(folder)}
+    account = ["--username", USER, "--password", PASSWORD, "--email", f"{USER}@example.com"]
+    for command in (["migrate"], ["admin", "user", "create", "--admin", *account]):
+        subprocess.run([*gitea, *command], env=variables, check=True, capture_output=True)
+    with (folder / "web.log").open("wb") as log:
+        server = subprocess.Popen([*gitea, "web"], env=variables, stdout=log, stderr=log)
+    try:
+        _fill(url := f"http://127.0.0.1:{port}", server)
+        yield url
+    finally:
+        server.kill()
+        server.wait()
+
+
+def api(url):
+    return httpx.Client(
+        base_url=f"{url}/api/v1", auth=(USER, PASSWORD), timeout=120, trust_env=False
+    )
+
+
+def _fill(url, server):
+    with api(url) as client:
+        while server.poll() is None:
+            with contextlib.suppress(httpx.TransportError):
+                client.get("/version").raise_for_status()
+                break
+            time.sleep(0.2)
+        repository = {"name": "allotment", "auto_init": True, "private": True}
+        client.post("/user/repos", json=repository).raise_for_status()
+        for title in ISSUES:
+            client.post(f"/repos/{USER}/allotment/issues", json={"title": title}).raise_for_status()
