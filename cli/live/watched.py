@@ -38,6 +38,7 @@ class WatchedRun:
                 "in_flight": sorted(index.in_flight),
                 "newest": dict(index.newest),
                 "levels": list(dict.fromkeys(levels)),
+                "priced": study["models"]["planner"]["priced"],
                 "labels": model_labels(study),
             }
         return render_live_page(study["name"], run, self.report())

@@ -27,26 +27,22 @@ class Listed:
 
 @dataclass(slots=True)
 class Problem:
-    """The arms of one task, seed and attempt. The script is not sent the private fields."""
+    """The arms of one task, seed and attempt."""
 
     title: str
     episodes: list[Listed]
-    _source: Source
-    _rows: list[Row]
-
-    @property
-    def source(self) -> Source:
-        return self._source
+    source: Source
+    rows: list[Row]
 
     @property
     def task(self) -> str:
-        return str(self._rows[0]["task"])
+        return str(self.rows[0]["task"])
 
     @property
     def turns(self) -> int:
         """About how much of the log its traces take."""
         counted = ("frontier_calls", "jev_actions", "frontier_actions")
-        return sum(1 + sum(row[name] or 0 for name in counted) for row in self._rows)
+        return sum(1 + sum(row[name] or 0 for name in counted) for row in self.rows)
 
     @property
     def is_telling(self) -> bool:

@@ -73,7 +73,7 @@ function paint() {
 
 function figures(progress) {
   const spend = progress && {
-    Spent: `$${progress.spent_usd.toFixed(progress.spent_usd < 1 ? 4 : 2)}`,
+    Spent: run.priced ? `$${progress.spent_usd.toFixed(progress.spent_usd < 1 ? 4 : 2)}` : "unpriced",
     "Frontier calls": whole(progress.frontier_calls),
     Aborted: whole(progress.aborted),
   };

@@ -76,7 +76,7 @@ class _Contents:
                 "labels": [f"{label}." for label in group.labels],
                 "levels": [arm.level for arm in group.arms],
                 "baseline": group.baseline,
-                "problems": problems,
+                "problems": [{"title": p.title, "episodes": p.episodes} for p in problems],
             }
             for group, problems in zip(self.report.groups, self.problems, strict=True)
         ]
