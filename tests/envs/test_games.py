@@ -1,4 +1,3 @@
-
 import pytest
 
 from jevloop.envs.contract import check_contract
