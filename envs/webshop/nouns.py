@@ -1,5 +1,6 @@
 """The nouns of a product's title, by which the reward tells one type of product from another."""
 
+import importlib
 import re
 from collections.abc import Callable
 
@@ -30,8 +31,7 @@ def guess_nouns(title: str) -> list[str]:
 def load_spacy() -> Nouns:
     """The original's own tagger."""
     try:
-        import spacy
-
+        spacy = importlib.import_module("spacy")
         tagger = spacy.load("en_core_web_sm", exclude=["parser", "ner", "lemmatizer"])
     except (ImportError, OSError) as error:
         raise UsageError(

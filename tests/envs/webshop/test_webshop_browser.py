@@ -15,7 +15,7 @@ from jevloop.envs.webshop.shop import Shop
 from jevloop.runtime.faults import Fault, Reach
 from tests.support.needs import program, shared_data
 from tests.support.shopping import MARKUP, opened, play, webshop, write_catalogue
-from tests.support.studies import rows, run_table, table
+from tests.support.studies import events, rows, run_table, table
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 HTTP_1_0 = {"protocol_version": "HTTP/1.0"}  # no connection stays open after the site closes
@@ -86,6 +86,16 @@ async def test_each_human_goals_own_product_scores_1_and_a_wrong_size_less():
     played = await in_both(shared_data("webshop"), walks, goals="human")
     # The shorts: three attributes, the colour and the price are met, and the size is not.
     assert [reward for _, reward in played] == [1] * 13 + [5 / 6]
+
+
+@pytest.mark.parametrize("browser", [False, True])
+async def test_a_colour_and_a_size_take_fewer_calls_at_d4(tmp_path, browser):
+    tasks = {"env": "webshop", "data": shared_data("webshop"), "browser": browser, "seeds": 3107}
+    await run_table(table(tasks=[tasks]), tmp_path)
+    outcomes = {row["level"]: (row["reward"], row["frontier_calls"]) for row in rows(tmp_path)}
+    assert outcomes == {"D0": (1, 5), "D4": (1, 4)}
+    by_jev = [event["action"] for event in events(tmp_path, "action") if event["by"] == "jev"]
+    assert by_jev[-2:] == ["click[z-dark green]", "click[small]"]
 
 
 async def test_awkward_text_stays_text_on_every_page(tmp_path):

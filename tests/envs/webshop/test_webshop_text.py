@@ -8,9 +8,8 @@ from jevloop.envs.webshop.page import Button, Listing, Page
 from jevloop.envs.webshop.search import Index
 from jevloop.envs.webshop.solver import plan_shopping
 from jevloop.policies.world import Effect, Validity
-from tests.support.needs import shared_data
 from tests.support.shopping import opened, play, webshop, write_catalogue
-from tests.support.studies import events, rows, run_table, table
+from tests.support.studies import rows, run_table, table
 
 pytestmark = pytest.mark.anyio
 TO_THE_TOWEL = ("search[towel]", "click[towel]")
@@ -104,16 +103,6 @@ async def test_a_large_shop_is_indexed_and_searched_off_the_loop(towels, monkeyp
         await play(visit, 0, "search[towel]")
     assert len(threads) == 2
     assert threading.current_thread() not in threads
-
-
-@pytest.mark.slow
-async def test_a_colour_and_a_size_take_fewer_calls_at_d4(tmp_path):
-    tasks = {"env": "webshop", "data": shared_data("webshop"), "browser": False, "seeds": 3107}
-    await run_table(table(tasks=[tasks]), tmp_path)
-    outcomes = {row["level"]: (row["reward"], row["frontier_calls"]) for row in rows(tmp_path)}
-    assert outcomes == {"D0": (1, 5), "D4": (1, 4)}
-    by_jev = [event["action"] for event in events(tmp_path, "action") if event["by"] == "jev"]
-    assert by_jev[-2:] == ["click[z-dark green]", "click[small]"]
 
 
 async def test_the_selectors_picks_matter_in_the_generated_shop(tmp_path):
