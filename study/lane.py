@@ -41,6 +41,7 @@ class Lane:
         self.begun: deque[Entry] = deque()
         self.outage: Outage | None = None
         self.has_worked = False
+        self.given_up_in_a_row = 0
         self.is_closed = False
         self.may_probe = False
         """During an outage: one episode may start, to see whether the world is back."""

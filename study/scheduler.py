@@ -11,10 +11,11 @@ from jevloop.runtime.faults import Fault, Reach, UsageError, describe
 from jevloop.runtime.jsonl import to_line
 from jevloop.runtime.log import EventLog
 from jevloop.runtime.pacer import LONGEST_PROBE_GAP_S, Outage
+from jevloop.runtime.rows import Row
 from jevloop.runtime.spec import EpisodeSpec
 from jevloop.study.folder import RunFolder
 from jevloop.study.gatekeeper import Gatekeeper
-from jevloop.study.lane import Entry, Lane
+from jevloop.study.lane import TRIES_PER_RUN, Entry, Lane
 from jevloop.study.slots import Slots
 from jevloop.study.study import Study
 
@@ -25,6 +26,8 @@ LOOKAHEAD = 64
 """How many episodes of a world may wait for locks before no more are drawn."""
 STARTS_AT_ONCE = 64
 """Opening thousands of sessions in one turn of the loop would stall every timer."""
+GIVEN_UP_TO_STOP = 25
+"""So that a broken verifier is not paid for three times over the whole sample."""
 _LOOK_AGAIN_S = 0.5
 
 
@@ -119,8 +122,8 @@ class Scheduler:
             self._changed.set()
 
     def _end(self, lane: Lane, entry: Entry, outcome: Outcome, was_probe: bool) -> None:
-        row, spec, ledger = outcome.row, entry.spec, self._folder.ledger
-        ledger.add(row)
+        row = outcome.row
+        self._folder.ledger.add(row)
         try:
             self._folder.rows.write(to_line(row))
         except Fault as fault:
@@ -131,16 +134,31 @@ class Scheduler:
             self._close(self._lanes, row["error"])
         elif not lane.is_closed:
             self._judge_world(lane, outcome, was_probe)
+        if outcome.reach is None:
+            lane.has_worked, lane.given_up_in_a_row = True, 0
+        elif self._try_again(lane, entry, was_probe):
+            return
+        elif row["error"] and self.stopped_by is None:
+            self._give_up(lane, row)
+        self._gate.purse.end(entry.spec.block)
+
+    def _try_again(self, lane: Lane, entry: Entry, was_probe: bool) -> bool:
         # A probe that fails says nothing against its episode, and the outage has its own bound.
         is_free = was_probe and lane.has_worked and lane.outage is not None
-        tries_left = entry.tries_left if is_free else entry.tries_left - 1
-        number = outcome.reach and ledger.next_try(spec.id, repeatable=spec.task.repeatable)
-        if number and tries_left and not lane.is_closed:
-            lane.begun.append(Entry(replace(spec, try_number=number), tries_left))
-            return
-        self._gate.purse.end(spec.block)
-        if row["error"] and self.stopped_by is None:
-            self._log.warn(f"{spec.id} is aborted ({row['reason']}): {row['error']}")
+        spec, tries_left = entry.spec, entry.tries_left if is_free else entry.tries_left - 1
+        number = self._folder.ledger.next_try(spec.id, repeatable=spec.task.repeatable)
+        if number is None or not tries_left or lane.is_closed:
+            return False
+        lane.begun.append(Entry(replace(spec, try_number=number), tries_left))
+        return True
+
+    def _give_up(self, lane: Lane, row: Row) -> None:
+        self._log.warn(f"{row['episode']} is aborted ({row['reason']}): {row['error']}")
+        # Those that failed in an earlier sitting don't count, or a resume could never pass them.
+        lane.given_up_in_a_row += row["try"] <= TRIES_PER_RUN
+        if lane.given_up_in_a_row == GIVEN_UP_TO_STOP:
+            why = f"{GIVEN_UP_TO_STOP} episodes of {lane.world.env} in a row were aborted"
+            self._close([lane], f"{why}, the last with: {row['error']}")
 
     def _close(self, lanes: list[Lane], why: str) -> None:
         """Let what is running end, and start nothing more in these worlds."""
@@ -155,7 +173,6 @@ class Scheduler:
     def _judge_world(self, lane: Lane, outcome: Outcome, was_probe: bool) -> None:
         row = outcome.row
         if outcome.reach is not Reach.SERVICE or row["reason"] == "planner_unavailable":
-            lane.has_worked |= outcome.reach is None
             if was_probe:
                 lane.outage = None
                 self._log.warn(f"{lane.world.env} is back")

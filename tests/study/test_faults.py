@@ -133,6 +133,15 @@ async def test_a_close_that_hangs_is_abandoned_and_named(tmp_path, hooks):
 
 
 @on_virtual_clock
+async def test_a_world_that_always_fails_is_stopped_and_a_resume_gets_further(tmp_path, hooks):
+    hooks["verify"] = failing(Fault("no reward file"))
+    for aborted in (25, 50):
+        end = await run_table(corridor_table(seeds="1-500", levels=["D4"], concurrency=1), tmp_path)
+        assert end.aborted == aborted
+        assert "in a row were aborted, the last with: no reward file" in end.stopped_by
+
+
+@on_virtual_clock
 async def test_a_bad_key_stops_the_run_at_once(tmp_path, hooks):
     hooks["plan"] = failing(Fault("the key was refused", Reach.RUN), between=(2, 99))
     study = corridor_table(seeds="1-500", concurrency=4, planner={"delay_s": 1})
