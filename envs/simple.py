@@ -85,7 +85,9 @@ class _ThreadedSession(Session):
         spelled = self._listing.find(action)
         if spelled is None and not self._environment.rules.reserves(action):
             return self._listing.refusal()
-        return await self._call(lambda world: self._observe(world, "step", spelled or action))
+        return await self._call(
+            lambda world: self._observe(world, "step", spelled or action.strip())
+        )
 
     async def verify(self, answer: str | None) -> float | None:
         reward = await self._call(lambda world: world.verify(answer))
@@ -94,7 +96,7 @@ class _ThreadedSession(Session):
     async def close(self) -> None:
         if self._thread is not None:
             try:
-                await self._thread.call(lambda: self._world and self._world.close())
+                await self._thread.call(lambda: self._world.close() if self._world else None)
             finally:
                 self._thread.close()
 

@@ -35,7 +35,8 @@ class OwnThread:
             except Exception as error:
                 result.set_exception(error)
             except BaseException as error:  # a sys.exit() in one episode must not end them all
-                result.set_exception(RuntimeError(f"blocking code raised {error!r}"))
+                stopped = RuntimeError(f"blocking code raised {error!r}")
+                result.set_exception(stopped.with_traceback(error.__traceback__))
             with contextlib.suppress(RuntimeError):  # the caller's loop has ended
                 anyio.from_thread.run_sync(ended.set, token=token)
 

@@ -100,7 +100,7 @@ def _require_extra() -> None:
 
 
 class _GameSession(Session):
-    _seat: tuple[Worker, int] | None = None
+    _worker: Worker | None = None
     _listing: Listing
     _won = False
 
@@ -110,13 +110,9 @@ class _GameSession(Session):
         self._stopwatch = stopwatch
 
     async def start(self) -> Observation:
-        worker, number = self._seat = self._pool.seat(self._game)
-        # The first arm pays for a translation that the others reuse, so it is in no arm's time.
-        with self._stopwatch.paused():
-            async with worker.turn:
-                scene = await worker.ask(number, "load", self._game)
-        scene["text"] = GOAL.sub("", scene["text"].replace(_BANNER, ""))
-        return self._observe(scene)
+        self._worker, self._number = self._pool.seat(self._game)
+        scene = await self._ask("load", self._game)
+        return self._observe(scene | {"text": GOAL.sub("", scene["text"].replace(_BANNER, ""))})
 
     async def step(self, action: str) -> Observation:
         if (command := self._listing.find(action)) is None:
@@ -127,9 +123,8 @@ class _GameSession(Session):
         return float(self._won)
 
     async def close(self) -> None:
-        if self._seat is not None:
-            worker, number = self._seat
-            worker.release(number)
+        if self._worker is not None:
+            self._worker.release(self._number)
 
     def _observe(self, scene: dict[str, Any]) -> Observation:
         self._won = scene["won"]
@@ -137,11 +132,10 @@ class _GameSession(Session):
         return self._listing.show(scene["text"].strip(), terminal=self._won)
 
     async def _ask(self, method: str, *arguments: str) -> Any:
-        assert self._seat is not None
-        worker, number = self._seat
+        """Only steps are timed: the first arm pays for loads and searches that the others reuse."""
+        assert self._worker is not None
         with self._stopwatch.paused():
-            await worker.turn.acquire()
-        try:
-            return await worker.ask(number, method, *arguments)
-        finally:
-            worker.turn.release()
+            async with self._worker.turn:
+                if method == "step":
+                    self._stopwatch.resume()
+                return await self._worker.ask(self._number, method, *arguments)

@@ -22,30 +22,42 @@ class Game:
 
         self._engine = PddlEnv(EnvInfos(won=True, admissible_commands=True))
         self._named = AlfredDemangler(self._engine)
+        self._story: tuple[str, ...] = ()
+        """The game's file, then each command so far."""
         self._walk: list[str] = []
 
     def load(self, path: str) -> dict[str, Any]:
-        self._walk = []
+        self._story, self._walk = (path,), []
         self._named.load(read_game(Path(path)))
         return _scene(self._named.reset())
 
     def step(self, command: str) -> dict[str, Any]:
+        self._story += (command,)
         self._walk = self._walk[1:] if self._walk[:1] == [command] else []
         return _scene(self._named.step(command)[0])
 
     def walkthrough(self) -> list[str]:
-        """What `policy_commands` would give, but searched only when asked and off the last walk."""
-        self._walk = self._walk or self._engine._pddl_state.replan(self._engine._entity_infos)
+        """TextWorld's `policy_commands`. A search can take seconds, so none is made twice."""
+        if not self._walk:
+            self._walk = _walk_after(self._story)
+        if not self._walk:
+            self._walk += self._engine._pddl_state.replan(self._engine._entity_infos)
         return self._walk
+
+
+@lru_cache(1024)
+def _walk_after(story: tuple[str, ...]) -> list[str]:
+    """Empty, until the first game to get there fills it."""
+    return []
 
 
 def _scene(state: Any) -> dict[str, Any]:
     return {"text": state.feedback, "commands": state.admissible_commands, "won": bool(state.won)}
 
 
-def remember_parses() -> None:
-    """TextWorld translates a game twice for each episode, and parses the same few templates at
-    every step. Both are pure, and are most of its time.
+def speed_up_textworld() -> None:
+    """TextWorld translates a game twice for each episode, and at every step it parses the same
+    templates and deep-copies values that never change. That is nearly all of its time.
     """
     import fast_downward
     from textworld.envs.pddl import logic, textgen
@@ -55,13 +67,16 @@ def remember_parses() -> None:
     logic._PARSER.parse = lru_cache(8)(logic._PARSER.parse)
     textgen._PARSER.parse = lru_cache(1024)(textgen._PARSER.parse)
     Rule.parse_conjunctive_query = lru_cache(1024)(Rule.parse_conjunctive_query)
+    textgen.copy_context = lambda context: (
+        context | {key: dict(context[key]) for key in ("variables", "mapping")}
+    )
 
 
 class Games:
     """The games that are open in this process, by the number of their session."""
 
     def __init__(self) -> None:
-        remember_parses()
+        speed_up_textworld()
         self._open: dict[int, Game] = {}
         self._spare = [Game()]
 

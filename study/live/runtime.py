@@ -88,7 +88,8 @@ class LiveRuntime:
 
     async def submit(self, spec: Mapping[str, Any]) -> Job:
         """Check a spec and queue its episode, without waiting for a slot."""
-        world, task = await anyio.to_thread.run_sync(read_spec, self._study, spec)
+        reader = self._environments.reader
+        world, task = await anyio.to_thread.run_sync(read_spec, self._study, spec, reader)
         if self._closed:
             raise UsageError(CLOSED)
         warm = self._environments.borrow(world)

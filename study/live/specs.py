@@ -1,7 +1,7 @@
 """Reading a spec: the keys of a `[[tasks]]` table, with a `level` and perhaps a `task`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -14,8 +14,10 @@ from jevloop.study.values import as_written
 from jevloop.study.world import World
 
 
-def read_spec(study: Study, spec: Mapping[str, Any]) -> tuple[World, Task]:
-    """A world of one level, whose environment is made but not started, and the task to play."""
+def read_spec(
+    study: Study, spec: Mapping[str, Any], reader: Callable[[World], World]
+) -> tuple[World, Task]:
+    """A world of one level, not yet started, and the task to play, as read from `reader(world)`."""
     if not isinstance(spec, Mapping):
         raise UsageError('a spec is a dict, as in {"env": "sokoban", "seed": 1, "level": "D4"}')
     try:
@@ -24,7 +26,7 @@ def read_spec(study: Study, spec: Mapping[str, Any]) -> tuple[World, Task]:
         world = study.read_world(table)
         if len(world.levels) != 1:
             raise UsageError('spec.level: give one level, as in "level": "D4"')
-        return world, wanted if isinstance(wanted, Task) else _only_task(world, wanted)
+        return world, wanted if isinstance(wanted, Task) else _only_task(reader(world), wanted)
     except (UsageError, ValueError) as error:
         raise UsageError(re.sub(r"\btasks\.\d+", "spec", str(error))) from None
 

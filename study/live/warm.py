@@ -50,11 +50,15 @@ class WarmEnvironments:
         self._warm: dict[str, Warm] = {}
         """The least recently used comes first."""
 
+    def reader(self, world: World) -> World:
+        """Where to read tasks from: a warm environment with the same sample has them loaded."""
+        warm = self._warm.get(_key(world))
+        if warm is not None and warm.environment.settings == world.environment.settings:
+            return warm.adopt(world)
+        return world
+
     def borrow(self, world: World) -> Warm:
-        settings = world.environment.settings
-        shared = settings.model_dump(mode="json", exclude=set(settings.sampling))
-        key = digest([world.env, world.max_sessions, shared])
-        warm = self._warm.pop(key, None)
+        warm = self._warm.pop(key := _key(world), None)
         if warm is None or (warm.error is not None and not warm.users):
             warm = self._start(world)
         warm.users += 1
@@ -92,6 +96,12 @@ class WarmEnvironments:
         except Exception as error:
             warm.error = error
             warm.started.set()
+
+
+def _key(world: World) -> str:
+    settings = world.environment.settings
+    shared = settings.model_dump(mode="json", exclude=set(settings.sampling))
+    return digest([world.env, world.max_sessions, shared])
 
 
 @asynccontextmanager

@@ -1,0 +1,126 @@
+"""Planners and selectors written as plain blocking methods."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from jevloop.actors.planners.base import Planner
+from jevloop.actors.prices import own_tariff
+from jevloop.actors.selectors.base import Selector
+from jevloop.policies.decision import Decision
+from jevloop.policies.text import cut_middle
+from jevloop.policies.transcript import Prompt
+from jevloop.runtime.faults import Fault, Reach, UsageError, describe
+from jevloop.runtime.host import Host
+from jevloop.runtime.messages import PlanRequest, Scores, SelectRequest
+from jevloop.runtime.threads import OwnThread
+from jevloop.runtime.usage import Completion, Tariff, Usage
+
+CHARS_PER_TOKEN = 4
+_HIDDEN_TOKENS = 1024
+
+
+class SimplePlanner(Planner[Any]):
+    """Write `reply`. One instance serves every episode, each call in a thread of its own."""
+
+    paid = True
+
+    def setup(self) -> None:
+        """Make a client or load weights, once, before the first episode."""
+
+    @abstractmethod
+    def reply(self, prompt: Prompt) -> str | Completion:
+        """The model's raw text, or a `Completion` that also counts its tokens."""
+
+    @property
+    def tariff(self) -> Tariff | None:
+        return own_tariff(self.settings.price) if self.settings.price else None
+
+    def worst_usage(self, prompt: Prompt) -> Usage:
+        most_tokens = len(orjson.dumps([prompt.system, prompt.schema])) + _HIDDEN_TOKENS
+        most_tokens += sum(len(turn.text.encode(errors="replace")) for turn in prompt.messages)
+        return Usage(most_tokens, self.settings.max_output_tokens)
+
+    async def start(self, host: Host) -> None:
+        with closing(OwnThread("planner")) as thread:
+            await _set_up(self, thread)
+
+    async def plan(self, request: PlanRequest) -> Completion:
+        return await self.complete(request.prompt)
+
+    async def complete(self, prompt: Prompt) -> Completion:
+        try:
+            with closing(OwnThread("planner")) as thread:
+                reply = await thread.call(self.reply, prompt)
+        except (ConnectionError, TimeoutError) as error:
+            raise Fault(describe(error), Reach.SERVICE, maybe_billed=True) from error
+        completion = reply if isinstance(reply, Completion) else Completion(reply, usage=None)
+        if not isinstance(completion.text, str):
+            raise UsageError(
+                f"{type(self).__name__}.reply returned {reply!r:.60}; "
+                "make it a plain def that returns text, or a Completion of text"
+            )
+        return completion
+
+
+class SimpleSelector(Selector[Any]):
+    """Write `probabilities`. One instance serves every episode, on one thread."""
+
+    max_batch = 16
+    _thread: OwnThread | None = None
+
+    def setup(self) -> None:
+        """Make a client or load weights, once, before the first episode."""
+
+    @abstractmethod
+    def probabilities(self, decisions: Sequence[Decision]) -> Sequence[Sequence[float]]:
+        """For each decision, a number of 0 or more for each option. They need not add up to 1."""
+
+    @property
+    def max_in_flight(self) -> int:
+        return 1
+
+    async def start(self, host: Host) -> None:
+        self._thread = OwnThread("selector")
+        await _set_up(self, self._thread)
+
+    async def stop(self) -> None:
+        if self._thread is not None:
+            self._thread.close()
+
+    async def score(self, requests: Sequence[SelectRequest]) -> list[Scores]:
+        assert self._thread is not None
+        return await self._thread.call(self._score, [request.decision for request in requests])
+
+    def _score(self, decisions: list[Decision]) -> list[Scores]:
+        shown = [self._shortened(decision) for decision in decisions]
+        answers = list(self.probabilities(shown))
+        if len(answers) != len(shown) or not all(hasattr(row, "__iter__") for row in answers):
+            raise UsageError(
+                f"{type(self).__name__}.probabilities returned {answers!r:.60} for {len(shown)} "
+                "decisions; return one list of numbers for each"
+            )
+        return [
+            Scores([float(value) for value in answer], None if seen is whole else seen.state)
+            for answer, seen, whole in zip(answers, shown, decisions, strict=True)
+        ]
+
+    def _shortened(self, decision: Decision) -> Decision:
+        excess = len(decision.state) - CHARS_PER_TOKEN * self.settings.max_state_tokens
+        if excess <= 0:
+            return decision
+        observation = decision.observation
+        return replace(decision, observation=cut_middle(observation, len(observation) - excess))
+
+
+async def _set_up(model: SimplePlanner | SimpleSelector, thread: OwnThread) -> None:
+    try:
+        await thread.call(model.setup)
+    except (Fault, UsageError):
+        raise
+    except Exception as error:
+        raise UsageError(f"{type(model).__name__}.setup failed: {describe(error)}") from error

@@ -1,0 +1,90 @@
+"""Keeping a runtime open, and running single episodes in it."""
+
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
+import anyio
+from anyio.from_thread import BlockingPortal
+
+from jevloop._blocking import entered
+from jevloop._inputs import Overrides, PathLike, StudySource, holding_folder, load
+from jevloop.runtime.faults import UsageError
+from jevloop.runtime.rows import Row
+from jevloop.study.live.runtime import CLOSED, Job, LiveRuntime, open_live
+from jevloop.study.study import Study
+
+
+class JobSync:
+    """The blocking twin of `Job`."""
+
+    def __init__(self, portal: BlockingPortal, job: Job) -> None:
+        self.episode = job.episode
+        self._portal = portal
+        self._job = job
+
+    def cancel(self) -> None:
+        if not self.done():
+            self._portal.call(self._job.cancel)
+
+    def done(self) -> bool:
+        return self._job.done()
+
+    def result(self) -> Row:
+        return self._job._row() if self.done() else self._portal.call(self._job.result)
+
+
+class LiveRuntimeSync:
+    """The blocking twin of `LiveRuntime`. Any number of threads may use it at once."""
+
+    def __init__(self, portal: BlockingPortal, runtime: LiveRuntime) -> None:
+        self._portal = portal
+        self._runtime = runtime
+
+    def run(self, spec: Mapping[str, Any]) -> Row:
+        job = self.submit(spec)
+        try:
+            return job.result()
+        finally:
+            job.cancel()
+
+    def submit(self, spec: Mapping[str, Any]) -> JobSync:
+        if self._runtime._closed:
+            raise UsageError(CLOSED)
+        return JobSync(self._portal, self._portal.call(self._runtime.submit, spec))
+
+    def statistics(self) -> dict[str, Any]:
+        return self._runtime.statistics()
+
+
+@asynccontextmanager
+async def _serving(study: Study, out: PathLike | None) -> AsyncIterator[LiveRuntime]:
+    async with (
+        nullcontext() if out is None else holding_folder(out, study) as folder,
+        open_live(study, folder) as runtime,
+    ):
+        yield runtime
+
+
+@asynccontextmanager
+async def open_runtime(
+    config: StudySource, out: PathLike | None = None, *, overrides: Overrides = None
+) -> AsyncIterator[LiveRuntime]:
+    """Start the models of a study, which needs no `[[tasks]]`, and log to `out` if it is given.
+
+    Leaving waits for the submitted episodes; leaving by an exception cancels them.
+    """
+    study = await anyio.to_thread.run_sync(partial(load, config, overrides, live=True))
+    async with _serving(study, out) as runtime:
+        yield runtime
+
+
+@contextmanager
+def open_runtime_sync(
+    config: StudySource, out: PathLike | None = None, *, overrides: Overrides = None
+) -> Iterator[LiveRuntimeSync]:
+    """The blocking twin of `open_runtime`."""
+    study = load(config, overrides, live=True)
+    with entered(_serving(study, out), study.table.backend) as (portal, runtime):
+        yield LiveRuntimeSync(portal, runtime)
