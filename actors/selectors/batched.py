@@ -11,8 +11,10 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from jevloop.actors.selectors.base import Selector, SelectorSettings
 from jevloop.actors.selectors.readout import READOUTS, Item, Readout
-from jevloop.actors.selectors.vocabulary import Vocabulary
+from jevloop.actors.selectors.vocabulary import Vocabulary, is_adapter
+from jevloop.actors.selectors.wording import LETTER_CAVEAT
 from jevloop.policies.decision import Decision
+from jevloop.runtime.faults import UsageError
 from jevloop.runtime.messages import Scores, SelectRequest
 from jevloop.runtime.settings import ExistingPath, fold_key
 
@@ -31,7 +33,7 @@ class BatchedSettings(SelectorSettings):
     readout: Annotated[Literal["letter", "direct-token"], BeforeValidator(_fold)] = "letter"
     temperature: float = Field(1.0, gt=0)
     max_batch: int = Field(256, gt=0)
-    max_batch_tokens: int = Field(65536, gt=0)
+    max_batch_tokens: int = Field(32768, gt=0)
 
     @field_validator("price", "rpm", "tpm")
     @classmethod
@@ -58,6 +60,7 @@ class BatchedSelector(Selector[SettingsT]):
     def __init__(self, settings: SettingsT) -> None:
         super().__init__(settings)
         self.max_batch = settings.max_batch
+        self.caveat = LETTER_CAVEAT if settings.readout == "letter" else None
 
     @abstractmethod
     async def score_items(self, items: Sequence[Item]) -> list[Scores]:
@@ -90,6 +93,14 @@ class BatchedSelector(Selector[SettingsT]):
             else Scores(error=f"the subgoal and options leave no room in {most} tokens of context")
             for item in items
         ]
+
+    def _require_whole_model(self) -> None:
+        """JevAny's releases are adapters, most with a head that only its own server reads."""
+        if is_adapter(source := self.settings.source):
+            raise UsageError(
+                f"{source} is a LoRA adapter. Serve it with `jevany serve` and use "
+                "systemone:jevany-latest, or, if it is a direct-token model, merge it first"
+            )
 
     def _use(self, vocabulary: Vocabulary, max_prompt_tokens: int) -> None:
         readout = READOUTS[self.settings.readout]

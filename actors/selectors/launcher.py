@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -25,6 +26,7 @@ GRACE_S = 10.0
 """How long the server has to stop by itself before it is killed."""
 LOG = "sglang.log"
 _POLL_S = 0.1
+_TAIL_BYTES = 8192
 _TETHER = Path(__file__).with_name("tether.py")
 _REFUSED = {
     **dict.fromkeys(
@@ -120,9 +122,16 @@ class LaunchedServer:
 
     def _fault(self, problem: str) -> Fault:
         log = self._log.fileno()
-        end = os.pread(log, 4000, max(os.fstat(log).st_size - 4000, 0)).decode(errors="replace")
-        tail = printable(" | ".join(list(filter(None, map(str.strip, end.splitlines())))[-3:]))
-        return Fault(f"the SGLang server {problem}. {self._log_name} ends: {tail}", Reach.RUN)
+        end = os.pread(log, _TAIL_BYTES, max(os.fstat(log).st_size - _TAIL_BYTES, 0))
+        words = _last_words(end.decode(errors="replace"))
+        return Fault(f"the SGLang server {problem}. {self._log_name} says: {words}", Reach.RUN)
+
+
+def _last_words(log: str) -> str:
+    """The last error, which the chatter of shutting down would bury, and the last two lines."""
+    lines = [line.strip()[:300] for line in log.splitlines() if line.strip()]
+    errors = [line for line in lines if re.search(r"error: ", line, re.IGNORECASE)]
+    return printable(" | ".join(dict.fromkeys([*errors[-1:], *lines[-2:]])))
 
 
 def _free_ports() -> tuple[int, int]:

@@ -63,11 +63,13 @@ class Local(BatchedSelector[LocalSettings]):
 
     def _probe(self) -> str:
         device = _device(self.settings.device)
+        self._require_whole_model()
         self._use(Vocabulary(self.settings.source), self.settings.max_state_tokens)
         return f"its tokenizer loads; the weights will be loaded on {device} when the run starts"
 
     def _load(self) -> None:
         device = _device(self.settings.device)
+        self._require_whole_model()
         vocabulary = Vocabulary(self.settings.source)
         self._model = CausalModel(self.settings, device)
         self.checkpoint = self._model.checkpoint
@@ -82,9 +84,11 @@ class CausalModel:
         transformers.logging.disable_progress_bar()
         dtype = "float32" if settings.dtype == "auto" and device.type == "cpu" else settings.dtype
         try:
-            model = transformers.AutoModelForCausalLM.from_pretrained(
-                settings.source, dtype=dtype, trust_remote_code=False
+            model, loading = transformers.AutoModelForCausalLM.from_pretrained(
+                settings.source, dtype=dtype, trust_remote_code=False, output_loading_info=True
             )
+            if loading["missing_keys"]:  # transformers fills them in at random, and only warns
+                raise ValueError(f"it has no weights for {min(loading['missing_keys'])}")
             self._model = model.to(device).eval()
         except Exception as error:
             raise UsageError(

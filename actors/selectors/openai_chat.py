@@ -10,7 +10,7 @@ from jevloop.actors.planners.hosted_settings import HostedSettings
 from jevloop.actors.planners.openai_chat import OpenAIChat
 from jevloop.actors.selectors.metered import MeteredSelector
 from jevloop.actors.selectors.remote import RemoteSettings
-from jevloop.actors.selectors.wording import LETTER_SYSTEM, LETTERS, Question
+from jevloop.actors.selectors.wording import LETTER_CAVEAT, LETTER_SYSTEM, LETTERS, Question
 from jevloop.policies.transcript import Message, Prompt
 from jevloop.runtime.faults import Fault, Reach
 from jevloop.runtime.host import Host
@@ -34,7 +34,7 @@ class OpenAIChatSelector(MeteredSelector[ChatSelectorSettings]):
     """Borrows the planner's dialect, with its keys, prices and reading of errors."""
 
     settings_type = ChatSelectorSettings
-    caveat = "an LLM asked for a letter, not Jev"
+    caveat = LETTER_CAVEAT
     paid = True
 
     def __init__(self, settings: ChatSelectorSettings) -> None:

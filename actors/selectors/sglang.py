@@ -7,7 +7,13 @@ import anyio
 from pydantic import Field, field_validator
 
 from jevloop.actors.selectors.batched import BatchedSelector, BatchedSettings
-from jevloop.actors.selectors.launcher import LaunchedServer, Words, check_arguments, find_command
+from jevloop.actors.selectors.launcher import (
+    LOG,
+    LaunchedServer,
+    Words,
+    check_arguments,
+    find_command,
+)
 from jevloop.actors.selectors.readout import Item
 from jevloop.actors.selectors.remote import RemoteSettings, connect
 from jevloop.actors.selectors.vocabulary import Vocabulary
@@ -127,6 +133,7 @@ class SGLang(BatchedSelector[SGLangSettings]):
 
     async def _prepare_launch(self) -> Vocabulary:
         self._command = find_command(self.settings.command)
+        await anyio.to_thread.run_sync(self._require_whole_model, abandon_on_cancel=True)
         vocabulary = await _load_vocabulary([self.settings.tokenizer or self.settings.source])
         self._use(vocabulary, _UNKNOWN_LIMIT)
         return vocabulary
@@ -136,6 +143,8 @@ class SGLang(BatchedSelector[SGLangSettings]):
         model = ["--model-path", settings.source, "--served-model-name", settings.name]
         self.server = LaunchedServer([*self._command, *model, *settings.server_args], host.folder)
         self.base_url = self.server.base_url
+        if host.folder is not None:
+            host.log.warn(f"starting SGLang, which can take minutes; see {host.folder / LOG}")
 
     async def _meet_server(self, vocabulary: Vocabulary | None) -> None:
         """Learn what it serves and how long a prompt it takes, and match its tokenizer."""

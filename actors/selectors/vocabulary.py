@@ -106,6 +106,13 @@ class Vocabulary:
         return _read(path) if (path := _find(self.source, name)) else None
 
 
+def is_adapter(source: str) -> bool:
+    try:
+        return not _find(source, "config.json") and bool(_find(source, "adapter_config.json"))
+    except Exception:  # a model that cannot be reached is reported when it is loaded
+        return False
+
+
 def _refuse(message: str) -> NoReturn:
     raise TemplateError(message)
 

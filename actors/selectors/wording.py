@@ -11,6 +11,7 @@ LETTERS = "ABCDEFGH"[:MOST_SHOWN]
 KEYS = tuple(f"c{index}" for index in range(MOST_SHOWN))
 """The options' names in the Jev format. The model sees them, so they say nothing."""
 
+LETTER_CAVEAT = "an LLM asked for a letter, not a trained Jev"
 LETTER_SYSTEM = "You pick the best option for a subgoal. Answer with one letter and nothing else."
 
 # The control tokens of the common model families, for a server whose tokenizer is out of reach.

@@ -13,8 +13,8 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONTEXT_TOKENS = 2048
 _ON_THE_CPU = (
     "--device cpu --dtype float32 --attention-backend torch_native --sampling-backend pytorch "
-    "--grammar-backend none --disable-overlap-schedule --sleep-on-idle --max-running-requests 64 "
-    f"--max-total-tokens 32768 --context-length {CONTEXT_TOKENS}"
+    "--grammar-backend xgrammar --disable-overlap-schedule --sleep-on-idle "
+    f"--max-running-requests 64 --max-total-tokens 32768 --context-length {CONTEXT_TOKENS}"
 )
 
 

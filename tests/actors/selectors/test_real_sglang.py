@@ -103,7 +103,7 @@ def test_concurrent_d4_episodes(launched, tmp_path, kind):
 
 
 async def test_a_real_llm_answers_as_the_planner(launched, tmp_path):
-    """The model is too small to write a plan, so what runs is the protocol's way out."""
+    """A whole plan would take this CPU a minute, so each reply is cut short and repaired."""
     planner = keys(launched, "openai-chat", max_output_tokens=8, temperature=0)
     await run_table(
         table(levels=["plain"], planner=planner, limits={"frontier_calls": 2}), tmp_path
@@ -112,7 +112,9 @@ async def test_a_real_llm_answers_as_the_planner(launched, tmp_path):
     assert (row["status"], row["frontier_calls"], row["repairs"]) == ("scored", 2, 1)
     assert row["input_tokens"] > 200
     assert 0 < row["output_tokens"] <= 16
-    assert all(reply["text"] for reply in events(tmp_path, "reply"))
+    for reply in events(tmp_path, "reply"):
+        assert reply["cut_short"]
+        assert "".join(reply["text"].split()).startswith('{"'), "the schema is enforced"
 
 
 @pytest.mark.parametrize("kind", ["sglang", "systemone", "openai-chat"])
