@@ -1,9 +1,8 @@
 """Do the intervals cover, and is a worse arm turned down? Simulated studies with known truth.
 
-Each study goes through the code that `jevloop report` runs. The seed fixes every figure.
+They go through the code that `jevloop report` runs. Fixed seeds give the same figures every time.
 """
 
-import argparse
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from jevloop.report.cells import Comparer
 from jevloop.report.fields import BLANK
 from jevloop.report.sample import sort_into_samples
 from jevloop.report.sources.source import Source
+from jevloop.report.statistics import saving_interval
 from jevloop.report.verdict import judge
 from jevloop.runtime.rows import Row
 
@@ -21,109 +21,124 @@ MARGIN = 0.05
 UNITS = (6, 10, 30, 73, 130)
 ARMS = {1: ("D4",), 4: ("D2", "D3", "D4", "follow")}
 COST_RATIO, BLOW_UP = 0.7, 10
+LEAST_COVERAGE, MOST_FALSE_PASSES = 0.9, 0.05
 
 
 @dataclass(frozen=True)
-class Truth:
+class Outcomes:
     """Of all episodes, an arm wins `gains` that the baseline fails and fails `losses` it wins."""
 
     name: str
     baseline_success: float
     gains: float
     losses: float
-    blow_ups: float = 0.0
-    """The share of an arm's episodes that cost ten times as much."""
     attempts: int = 1
-
-    @property
-    def difference(self) -> float:
-        return self.gains - self.losses
-
-    @property
-    def saving(self) -> float:
-        return 1 - COST_RATIO * (1 + self.blow_ups * (BLOW_UP - 1))
-
-
-WORSE = (
-    Truth("worse, near 100%", 0.97, 0.0, MARGIN),
-    Truth("worse, noisy", 0.6, 0.1, 0.1 + MARGIN),
-    Truth("worse, 2 attempts", 0.6, 0.03, 0.03 + MARGIN, attempts=2),
-)
-EQUAL = Truth("equal, rare blow-ups", 0.8, 0.01, 0.01, blow_ups=0.03)
 
 
 @dataclass(frozen=True)
-class Rates:
-    success_covered: float
-    saving_covered: float
-    recommended: float
+class Costs:
+    """An episode costs its unit's size times its own luck. Both are log-normal."""
+
+    name: str
+    size_sigma: float
+    luck_sigma: float
+    blow_ups: float = 0.0
+    """The share of the arm's episodes that cost ten times as much."""
 
 
-def simulate(truth: Truth, units: int, arms: int, studies: int, seed: int = 0) -> Rates:
-    random = Random(f"{seed} {truth.name} {units} {arms}")
-    success_covered = saving_covered = recommended = 0
+WORSE = (
+    Outcomes("worse, baseline at 97%", 0.97, 0.0, MARGIN),
+    Outcomes("worse, a quarter of pairs differ", 0.6, 0.1, 0.1 + MARGIN),
+    Outcomes("worse, two attempts", 0.6, 0.03, 0.03 + MARGIN, attempts=2),
+)
+EQUAL = Outcomes("equal, 2% of pairs differ", 0.8, 0.01, 0.01)
+LOG_NORMAL = (
+    Costs("log-normal, sigma 0.5 and 0.5", 0.5, 0.5),
+    Costs("log-normal, sigma 1 and 0.5", 1, 0.5),
+    Costs("log-normal, sigma 1 and 1", 1, 1),
+)
+HARD = (
+    Costs("log-normal, sigma 1.5 and 0.5", 1.5, 0.5),
+    Costs("sigma 1 and 0.5, and 3% blow up tenfold", 1, 0.5, blow_ups=0.03),
+)
+"""The interval is known to fall short on these, and the docs say by how much."""
+
+
+def simulate_success(truth: Outcomes, units: int, arms: int, studies: int) -> tuple[float, float]:
+    """How often the success interval covers, and how often some arm is recommended."""
+    random = Random(f"{truth.name} {units} {arms}")
+    covered = recommended = 0
     for _ in range(studies):
         rows = [row for unit in range(units) for row in _unit(truth, unit, ARMS[arms], random)]
         (sample,) = sort_into_samples([Source(Path("simulated"), rows)])
         cells = Comparer(sample, "D0").cells(sample.whole)
-        success_covered += sum(_holds(c.interval["success"], truth.difference) for c in cells)
-        saving_covered += sum(_holds(c.interval["cost"], truth.saving) for c in cells)
+        covered += sum(_holds(c.interval["success"], truth.gains - truth.losses) for c in cells)
         recommended += judge(sample, cells, MARGIN).recommended is not None
-    intervals = studies * arms
-    return Rates(success_covered / intervals, saving_covered / intervals, recommended / studies)
+    return covered / (studies * arms), recommended / studies
 
 
-def _holds(interval: tuple[float, float] | None, value: float) -> bool:
-    return interval is not None and interval[0] <= value <= interval[1]
-
-
-def _unit(truth: Truth, unit: int, levels: tuple[str, ...], random: Random) -> Iterator[Row]:
-    """A unit's size is shared by its episodes, and half the time an attempt repeats the last."""
-    size = random.lognormvariate(0, 1)
-    wins = _outcomes(truth, levels, random)
+def _unit(truth: Outcomes, unit: int, levels: tuple[str, ...], random: Random) -> Iterator[Row]:
+    """Every arm saves, so only success can stop it. Half of all attempts repeat the one before."""
+    wins = _wins(truth, levels, random)
     for attempt in range(1, truth.attempts + 1):
         if attempt > 1 and random.random() < 0.5:
-            wins = _outcomes(truth, levels, random)
+            wins = _wins(truth, levels, random)
         for level, won in wins.items():
-            cost = size * random.lognormvariate(0, 0.5)
-            if level != "D0":
-                cost *= COST_RATIO * (BLOW_UP if random.random() < truth.blow_ups else 1)
             episode = {"task": "t", "seed": unit, "attempt": attempt, "level": level}
-            yield {**BLANK, **episode, "status": "scored", "reward": float(won), "cost_usd": cost}
+            result = {"reward": float(won), "frontier_calls": 2 if level == "D0" else 1}
+            yield {**BLANK, **episode, **result, "status": "scored"}
 
 
-def _outcomes(truth: Truth, levels: tuple[str, ...], random: Random) -> dict[str, bool]:
+def _wins(truth: Outcomes, levels: tuple[str, ...], random: Random) -> dict[str, bool]:
     rate = truth.baseline_success
     won = random.random() < rate
     flips = truth.losses / rate if won else truth.gains / (1 - rate)
     return {"D0": won} | {level: won != (random.random() < flips) for level in levels}
 
 
+def simulate_saving(truth: Costs, units: int, studies: int) -> float:
+    """How often the interval of a saving covers. It does not depend on how many arms there are."""
+    random = Random(f"{truth.name} {units}")
+    saving = 1 - COST_RATIO * (1 + truth.blow_ups * (BLOW_UP - 1))
+
+    def luck(blow_ups: float = 0.0) -> float:
+        factor = BLOW_UP if random.random() < blow_ups else 1
+        return factor * random.lognormvariate(0, truth.luck_sigma)
+
+    covered = 0
+    for _ in range(studies):
+        sizes = [random.lognormvariate(0, truth.size_sigma) for _ in range(units)]
+        arm = [size * COST_RATIO * luck(truth.blow_ups) for size in sizes]
+        covered += _holds(saving_interval(arm, [size * luck() for size in sizes]), saving)
+    return covered / studies
+
+
+def _holds(interval: tuple[float, float] | None, value: float) -> bool:
+    return interval is not None and interval[0] <= value <= interval[1]
+
+
+def _print_line(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=1000, help="for each figure")
-    studies = parser.parse_args().studies
-    print("Success interval covers / saving interval covers / an arm is recommended, in percent\n")
-    print(f"| truth | arms | {' | '.join(f'{units} units' for units in UNITS)} |")
-    print("|---|---|" + "---|" * len(UNITS))
     met = True
-    for truth in (*WORSE, EQUAL):
+    print("Success: the interval covers / an arm is recommended, in % of 1,000 studies\n")
+    _print_line("truth", "arms", *(f"{units} units" for units in UNITS))
+    for outcomes in (*WORSE, EQUAL):
         for arms in ARMS:
-            line = [simulate(truth, units, arms, studies) for units in UNITS]
-            met &= all(meets_targets(truth, rates) for rates in line)
-            figures = (" / ".join(f"{100 * x:.1f}" for x in vars(r).values()) for r in line)
-            print(f"| {truth.name} | {arms} | {' | '.join(figures)} |", flush=True)
-    print(f"\nThe targets are {'met' if met else 'MISSED'}.")
+            rates = [simulate_success(outcomes, units, arms, 1000) for units in UNITS]
+            met &= all(covered >= LEAST_COVERAGE for covered, _ in rates)
+            met &= outcomes is EQUAL or all(passed <= MOST_FALSE_PASSES for _, passed in rates)
+            _print_line(outcomes.name, arms, *(f"{100 * c:.1f} / {100 * p:.1f}" for c, p in rates))
+    print("\nSavings: the interval covers, in % of 300,000 / units studies\n")
+    _print_line("costs", *(f"{units} units" for units in UNITS))
+    for costs in (*LOG_NORMAL, *HARD):
+        shares = [simulate_saving(costs, units, 300_000 // units) for units in UNITS]
+        met &= costs in HARD or min(shares) >= LEAST_COVERAGE
+        _print_line(costs.name, *(f"{100 * share:.1f}" for share in shares))
+    print(f"\nThe targets are {'met' if met else 'MISSED'}, the last two lines aside.")
     sys.exit(not met)
-
-
-def meets_targets(truth: Truth, rates: Rates) -> bool:
-    """Blow-ups are published, not promised."""
-    return (
-        rates.success_covered >= 0.9
-        and (rates.saving_covered >= 0.9 or truth.blow_ups > 0)
-        and (rates.recommended <= 0.05 or truth.difference == 0)
-    )
 
 
 if __name__ == "__main__":

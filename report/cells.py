@@ -116,10 +116,8 @@ def _intervals(
         intervals["success"] = success_interval(measures.success_differences(units))
     for resource, name in RESOURCES.items() if len(units) > 1 else ():
         if saved[resource] is not None:
-            intervals[resource] = saving_interval(
-                [sum([arm[name] for arm, _ in unit]) for unit in units],
-                [sum([baseline[name] for _, baseline in unit]) for unit in units],
-            )
+            arm, baseline = (measures.unit_sums(units, side, name) for side in (0, 1))
+            intervals[resource] = saving_interval(arm, baseline)
     return intervals
 
 

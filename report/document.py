@@ -50,7 +50,7 @@ def summary(report: Report) -> Iterator[Piece]:
 
 
 def _how_far(run: Run) -> str:
-    why = "is still running, or was killed"
+    why = "is still running"
     if run.state == "stopped":
         why = f"stopped early ({run.stopped_by})" if run.stopped_by else "stopped early"
     of = f" of {count(run.planned)}" if run.planned else ""

@@ -25,10 +25,11 @@ def add_up(rows: Sequence[Row]) -> Totals:
         return dict(zip(SUMMED, _summed(rows[0]), strict=True))
     totals: Totals = dict.fromkeys(SUMMED)
     for name, column in zip(SUMMED, zip(*map(_summed, rows), strict=True), strict=False):
-        if None not in column:
+        try:
             totals[name] = sum(column)
-        elif name in _SPARSE and column.count(None) < len(column):
-            totals[name] = sum(filter(None, column))
+        except TypeError:  # a None; looking for one first would take longer than the sum
+            if name in _SPARSE and column.count(None) < len(column):
+                totals[name] = sum(filter(None, column))
     return totals
 
 
@@ -85,5 +86,13 @@ def success_differences(units: Iterable[list[Pair]]) -> list[float]:
     """Each unit's mean difference in success. An episode with no score counts as a failure."""
     return [
         sum([(arm["success"] or 0) - baseline["success"] for arm, baseline in unit]) / len(unit)
+        for unit in units
+    ]
+
+
+def unit_sums(units: list[list[Pair]], side: int, name: str) -> list[float]:
+    """Each unit's sum of one field, in the arm (0) or the baseline (1)."""
+    return [
+        unit[0][side][name] if len(unit) == 1 else sum([pair[side][name] for pair in unit])
         for unit in units
     ]

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 Interval = tuple[float, float]
 Claim = Literal["validated", "demo", "diagnostic"]
 State = Literal["ended", "stopped", "running"]
-"""A killed run reads as `running`, since its log just stops."""
 
 RESOURCES = {
     "calls": "frontier_calls",

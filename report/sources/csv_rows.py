@@ -25,8 +25,9 @@ def read_csv(path: Path) -> list[Row]:
         notation.learn(set(sheet.columns[name]), whole=name not in AMOUNTS)
     names = [name for name in sheet.columns if name != "success"]  # success is a reward of 1
     columns = [_read_column(path, sheet, name, _reader(name, notation)) for name in names]
-    rows = [BLANK | dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
-    for row, line in zip(rows, sheet.lines, strict=True):
+    rows = [BLANK.copy() for _ in sheet.lines]
+    for row, line, cells in zip(rows, sheet.lines, zip(*columns, strict=True), strict=True):
+        row.update(zip(names, cells, strict=True))
         if flaw := _complete(row):
             raise UsageError(f"{path}, line {line}: {flaw}")
     _fill_in_checkpoints(rows)
@@ -42,7 +43,7 @@ def _read_column(path: Path, sheet: Sheet, name: str, read: Callable[[str], Any]
             line = sheet.lines[cells.index(cell)]
             what = f"{name} {cell[:40]!r} " if name != "level" else ""
             raise UsageError(f"{path}, line {line}: {what}{error}") from None
-    return [values[cell] for cell in cells]
+    return list(map(values.__getitem__, cells))
 
 
 def _reader(name: str, notation: Notation) -> Callable[[str], Any]:

@@ -12,6 +12,7 @@ from jevloop.report.sources.source import Source, level_of
 from jevloop.runtime.events import EpisodeStarted, Event
 from jevloop.runtime.faults import UsageError
 from jevloop.runtime.jsonl import EVENTS, ROWS, STUDY, read_lines
+from jevloop.runtime.lock import is_running
 from jevloop.runtime.rows import Row, Tally
 
 NEWEST_FORMAT = 1
@@ -22,6 +23,7 @@ _NUMBER_TYPES, _TEXT_TYPES = {int, float, type(None)}, {str, type(None)}
 
 
 def read_folder(path: Path) -> Source:
+    running = is_running(path)  # asked first: a run that ends meanwhile leaves its `run_ended`
     source = Source(path, read_rows(path / ROWS), read_frozen(path))
     end = None
     for event, _ in find_events(path / EVENTS, *_SOUGHT):
@@ -39,7 +41,7 @@ def read_folder(path: Path) -> Source:
     if source.live or not _all_finished(source):
         for row in _tries_without_rows(source):
             (source.rows if row["status"] else source.unfinished).append(row)
-    _judge_state(source, end)
+    _judge_state(source, end, running)
     return source
 
 
@@ -112,15 +114,17 @@ def _tries_without_rows(source: Source) -> list[Row]:
     return [BLANK | tally.row for tally in tallies.values()]
 
 
-def _judge_state(source: Source, end: dict[str, Any] | None) -> None:
+def _judge_state(source: Source, end: dict[str, Any] | None, running: bool) -> None:
     """A run has ended once every episode has had its turn, even if some were aborted."""
     assert source.frozen is not None
     if source.live:
-        source.state = "running" if source.unfinished else "ended"
+        source.state = "running" if running else "ended"
     elif _all_finished(source):
         source.state = "ended"
-    elif end is None:
+    elif end is None and running:
         source.state = "running"
+    elif end is None:
+        source.state, source.stopped_by = "stopped", "killed"
     else:
         tried = len({row["episode"] for row in source.rows})
         source.stopped_by = end["stopped_by"]

@@ -1,12 +1,11 @@
 """Numbers as spreadsheets write them: 1,234.5 or 1.234,5 or 1 234,5, with $ or %."""
 
-import math
 import re
 from collections.abc import Iterable
 
 _NULLS = frozenset(("", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null"))
 _TRUTHS = {"true": "1", "false": "0"}
-_DECORATION = str.maketrans("−", "-", "$'’ \u00a0\u202f")
+_DECORATION = re.compile(r"[$'’\s]")
 _OTHER = {".": ",", ",": "."}
 _DOUBTFUL = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 """1,536 is one and a half in Berlin, and fifteen hundred in Boston."""
@@ -15,7 +14,7 @@ _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?%?", re.ASCII)
 
 
 def _bare(text: str) -> str:
-    text = text.translate(_DECORATION).casefold()
+    text = _DECORATION.sub("", text).replace("−", "-").casefold()
     return _TRUTHS.get(text, text)
 
 
@@ -51,7 +50,7 @@ class Notation:
         if not _PLAIN.fullmatch(text):
             raise ValueError("is not a number; leave the cell empty if it is unknown")
         number = float(text.removesuffix("%").replace(",", "."))
-        if math.isinf(number) or abs(number) > 1e19:
+        if abs(number) > 1e19:
             raise ValueError("is too large")
         return number / 100 if text.endswith("%") else number
 

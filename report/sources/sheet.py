@@ -21,7 +21,7 @@ _MOST_TITLE_LINES = 100
 @dataclass(frozen=True)
 class Sheet:
     separator: str
-    columns: dict[str, list[str]]
+    columns: dict[str, tuple[str, ...]]
     """The cells of each column that is a field of a row."""
     lines: list[int]
     """Where in the file each row ends."""
@@ -36,18 +36,19 @@ def read_sheet(path: Path) -> Sheet:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # an answer can be long
     lines, table = [], []
     for line, cells in _records(path, text, separator, header_line):
-        if any(cell.strip() for cell in cells[len(header) :]):
+        if "".join(cells[len(header) :]).strip():
             raise UsageError(
                 f"{path}, line {line}: it has {len(cells)} cells under {len(header)} headings. "
                 f"Put quotes around any cell that holds {separator!r}"
             )
         if any(map(str.strip, cells)) and not _repeats(header, cells):
             lines.append(line)
-            table.append(cells + [""] * (len(header) - len(cells)))
+            cells += [""] * (len(header) - len(cells))
+            table.append(cells)
     if not table:
         raise UsageError(f"{path} has headings but no rows")
-    columns = {name: [row[at] for row in table] for at, name in enumerate(header) if name in BLANK}
-    return Sheet(separator, columns, lines)
+    columns = zip(header, zip(*table, strict=False), strict=False)
+    return Sheet(separator, {name: cells for name, cells in columns if name in BLANK}, lines)
 
 
 def _decode(path: Path) -> str:

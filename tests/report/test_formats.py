@@ -1,0 +1,78 @@
+import csv
+import io
+
+import pytest
+from markdown_it import MarkdownIt
+
+from jevloop.report import document, terminal
+from jevloop.report.formats.data import as_csv, as_dict
+from jevloop.report.formats.markdown import as_markdown
+from tests.support.made_up_rows import arm, report_of
+
+HOSTILE = "=1+1|[red]a[/b] <b>*c*</b> ![d](e) `f`\x1b[2J\n# g;@h"
+
+
+@pytest.fixture
+def report(tmp_path):
+    shared = {"task": [HOSTILE, "long-" * 20], "stratum": "-2+3", "env": "<i>", "wall_s": 1234.5}
+    big = {"total_tokens": 1_234_567_890, "input_tokens": 1_234_567_890, "cost_usd": 12345.6}
+    return report_of(
+        tmp_path,
+        arm("D0", [1, 0], frontier_calls=[2, 3], **shared, **big),
+        arm("D3@0.25", [1, 1], frontier_calls=[4, 6], **shared, **big),
+    )
+
+
+def printed(pieces):
+    terminal.print_pieces(pieces, text := io.StringIO())
+    return text.getvalue()
+
+
+def test_json_has_the_documented_shape(report):
+    data = as_dict(report)
+    (cell,) = data["cells"]
+    assert cell.items() >= {"tier": None, "env": "<i>", "level": "D3@0.25", "pairs": 2}.items()
+    assert cell["saved"] == {"calls": -1, "tokens": 0, "cost": 0, "time": 0}
+    assert (len(cell["interval"]["success"]), cell["interval"]["calls"]) == (2, None)
+    assert data["strata"][0].keys() - cell.keys() == {"stratum"}
+    assert (data["tasks"][0]["task"], data["pareto"][0]["levels"]) == (HOSTILE, ["D0"])
+
+
+def test_the_terminal_gets_100_columns_of_whole_figures_and_inert_text(report):
+    text = printed(document.whole(report))
+    assert text.startswith("<i>. Stay with D0")
+    assert max(map(len, text.splitlines())) <= 100
+    assert "\x1b" not in text
+    assert "[red]a[/b]" in text
+    assert text.count("1,234,567,890") == 8  # twice a task for the frontier, once an arm on Pareto
+
+
+def test_the_terminal_says_how_many_rows_it_leaves_out(report, monkeypatch):
+    monkeypatch.setattr(terminal, "MOST_ROWS", 2)
+    assert "2 more rows are in --format markdown" in printed(document.whole(report))
+
+
+def test_a_terminal_without_unicode_still_gets_a_report(report):
+    file = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    terminal.print_pieces(document.whole(report), file)
+    assert b"-100.0%" in file.buffer.getvalue()
+
+
+def test_markdown_holds_no_markup_from_the_rows(report):
+    tokens = MarkdownIt("commonmark").enable("table").parse(as_markdown(document.whole(report)))
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {child.type for child in inline} == {"text", "strong_open", "strong_close"}
+    assert HOSTILE.replace("\x1b", "\\x1b").replace("\n", "\\n") in [c.content for c in inline]
+
+
+def test_csv_holds_no_formula_and_numbers_stay_numbers(report):
+    cell, stratum, task, _ = csv.DictReader(io.StringIO(as_csv(report)))
+    assert (cell["scope"], cell["saved_calls"], cell["sum_frontier_calls"]) == (
+        "cell",
+        "-1.0",
+        "10",
+    )
+    assert (stratum["stratum"], cell["coverage"]) == ("'-2+3", "")
+    assert task["task"].startswith("'=1+1")
+    assert task["task"].endswith("\\n# g;'@h")
+    assert None not in (*task, *task.values())

@@ -1,0 +1,54 @@
+import pytest
+
+from jevloop.policies.decision import read_pick
+from jevloop.report.model import Threshold
+from jevloop.report.shadow import Trial, analyse
+
+
+def trials(number, scores, choice, regret=None):
+    pick = read_pick(scores, len(scores))
+    return [Trial(pick.probabilities, pick.confidence, pick.position, choice, regret)] * number
+
+
+MIXED = [
+    *trials(12, [0.95, 0.05], choice=0, regret=0),
+    *trials(2, [0.8, 0.2], choice=0, regret=0),
+    *trials(2, [0.8, 0.2], choice=1, regret=3),
+    *trials(4, [0.4, 0.3, 0.2, 0.1], choice=3),
+]
+
+
+def test_agreement_regret_and_reliability():
+    shadow = analyse(MIXED, failures=5, threshold=0.55, target=0.9)
+    assert (shadow.agreement, shadow.chance, shadow.regret) == (0.7, 0.45, 6 / 16)
+    curve = [(part.low, part.decisions, part.agreement) for part in shadow.reliability]
+    assert curve == [(0.4, 4, 0), (0.8, 4, 0.5), (0.9, 12, 1)]
+
+
+def test_position_bias_counts_only_menus_that_long():
+    places = analyse(MIXED, 0, None, 0.9).positions
+    assert [(place.offered, place.picked, place.chosen) for place in places] == [
+        (20, 1, 0.7),
+        (20, 0, 0.1),
+        (4, 0, 0),
+        (4, 0, 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("target", "suggested"),
+    [
+        (0.9, Threshold(0.61, 12 / 25, 1)),
+        (0.8, Threshold(0.21, 16 / 25, 14 / 16)),
+        (0.7, Threshold(0, 20 / 25, 0.7)),
+    ],
+)
+def test_the_lowest_threshold_for_an_agreement_counts_failures_as_uncovered(target, suggested):
+    shadow = analyse(MIXED, failures=5, threshold=0.6, target=target)
+    assert shadow.suggested == suggested
+    assert shadow.configured == Threshold(0.6, 16 / 25, 14 / 16)
+
+
+def test_a_few_lucky_picks_suggest_no_threshold():
+    lucky = trials(9, [1, 0], choice=0) + trials(20, [0.6, 0.4], choice=1)
+    assert analyse(lucky, 0, None, 0.9).suggested is None
