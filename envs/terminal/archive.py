@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import io
+import os
 import tarfile
 import tempfile
 from pathlib import Path
@@ -34,6 +35,10 @@ async def packed(folder: Path) -> IO[bytes]:
         return await anyio.to_thread.run_sync(_pack, folder)
     except OSError as error:
         raise Fault(f"cannot read {error.filename or folder}: {error.strerror}") from None
+
+
+def size_of(archive: IO[bytes]) -> int:
+    return os.fstat(archive.fileno()).st_size
 
 
 def _pack(folder: Path) -> IO[bytes]:

@@ -1,7 +1,7 @@
 """Which programs only inspect, build or test. Any that is not known here is reserved."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from jevloop.envs.terminal.syntax import Words
 
@@ -23,7 +23,8 @@ _WITH_ANY_ARGUMENTS = re.compile(
     """,
     re.VERBOSE,
 )
-_PUBLISHING = r".*(install|clean|deploy|publish|release|upload|push|format|fix|reset|delete).*"
+_PUBLISHING = r"(?!--release$|-D).*(install|clean|deploy|publish|release|push|format|fix|reset).*"
+_AWK_WRITES = r'.*(system|getline|@|\bprintf?\b("(\\.|[^"\\])*"|[^;}"])*[>|]).*'
 _UNLESS_AN_ARGUMENT_IS = {
     "find": r"-(delete|exec|execdir|ok|okdir|fls|fprint.*)",
     "sort": r"-[^-]*o.*|--(o|co).*",
@@ -34,12 +35,12 @@ _UNLESS_AN_ARGUMENT_IS = {
     "ss": r"-[^-]*[KD].*|--(k|diag).*",
     "printf": r"-v.*",
     "git": r"--(output|open-files|ext-diff).*|-O.*",
+    "sqlite3": r"(?i).*(writefile|load_extension|edit)\s*\(.*",
     "go": r"-(exec|toolexec).*",
-    **_each("awk gawk mawk", r"-[^Fv].*|.*(system|getline|@|\bprintf?\b[^;}]*[>|]).*"),
+    **_each("awk gawk mawk", rf"-[^Fv].*|{_AWK_WRITES}"),
     **_each("make ninja cmake mvn gradle cargo npm pnpm yarn", _PUBLISHING),
 }
 _REST = r"( .*)?"
-_VALUE = r"(?:[^ ]+)"
 _SED_ADDRESS = r"(?:\d+|\$|/(?:\\.|[^/\\])*/)"
 _SED_ORDER = (
     rf"(?:{_SED_ADDRESS}(?:,\+?{_SED_ADDRESS})?)?!?"
@@ -57,7 +58,7 @@ _ONLY_WITH_ARGUMENTS = {
     "xxd": r"(-[lscg] ?\d+ ?|-[pbu] ?)*[^ ]*",
     "tar": r"-?[zjJv]*t[zjJv]*f [^ ]+",
     "unzip": r"-[lt] [^ ]+",
-    "sqlite3": rf"(-(readonly|header|column|csv|json) )*{_VALUE}( {_SQL_QUERY})+",
+    "sqlite3": rf"(-(readonly|header|column|csv|json) )*[^ ]+( {_SQL_QUERY})+",
     "curl": r"((-[sSiILfvk]+|--(silent|fail|head)|(-m|--max-time) \d+|[^- ][^ ]*)( |$))+",
     "hostname": r"(-[fIis])?",
     "ip": r"a|addr|r|route|link",
@@ -84,11 +85,12 @@ def only_looks_builds_or_tests(program: str, arguments: Words) -> bool:
         return False
     if "/" in program:
         return bool(_TEST_SCRIPT.fullmatch(program))
-    return any(rule(program, known) for rule in _RULES)
-
-
-def _asks_for_the_version(program: str, arguments: Sequence[str]) -> bool:
-    return list(arguments) == ["--version"]
+    asks_for_the_version = known == ["--version"]
+    return (
+        asks_for_the_version
+        or _runs_tests(program, known)
+        or _has_harmless_arguments(program, known)
+    )
 
 
 def _runs_tests(program: str, arguments: Sequence[str]) -> bool:
@@ -112,10 +114,3 @@ def _has_harmless_arguments(program: str, arguments: Sequence[str]) -> bool:
         return harmful is not None
     joined = " ".join(re.sub(r"\s", "␣", argument) for argument in arguments)
     return bool(re.fullmatch(allowed, joined))
-
-
-_RULES: tuple[Callable[[str, Sequence[str]], bool], ...] = (
-    _asks_for_the_version,
-    _runs_tests,
-    _has_harmless_arguments,
-)

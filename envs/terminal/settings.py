@@ -20,7 +20,7 @@ def _lower(given: object) -> object:
     return given.strip().lower() if isinstance(given, str) else given
 
 
-_HOST = r"^([^@\s]+@)?(\[[0-9A-Fa-f:.]+\]|\w[\w.-]*)(:\d{1,5})?$"
+_HOST = r"^([^@\s]+@)?(\[[0-9A-Fa-f:.]+\]|\w[\w.-]*)(:(?P<port>\d{1,5}))?$"
 _Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 _Commands = Annotated[
     tuple[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)], ...],
@@ -34,7 +34,7 @@ class TerminalSettings(Settings):
     sampling = frozenset({"names", "strata"})
 
     path: ExistingPath | None = None
-    names: _Names | None = None
+    names: _Names | None = Field(None, min_length=1)
     strata: dict[str, _Names] | _Names | None = None
     sandbox: Annotated[
         Literal["podman", "docker", "ssh", "bubblewrap"] | None, BeforeValidator(_lower)
@@ -60,7 +60,7 @@ class TerminalSettings(Settings):
         if self.sandbox in ("podman", "docker") and self.engine not in (None, self.sandbox):
             raise ValueError("engine only serves the ssh and bubblewrap sandboxes; drop it")
         for host in self.hosts:
-            if not re.match(_HOST, host):
+            if not (parts := re.match(_HOST, host)) or int(parts["port"] or 22) > 65535:
                 raise ValueError(f"hosts: write {host!r} as HOST, USER@HOST or USER@HOST:PORT")
         return self
 

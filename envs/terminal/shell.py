@@ -1,7 +1,6 @@
 """A bash that lasts from command to command, over one pipe. `supervisor.sh` is its other end."""
 
 import contextlib
-import os
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from shlex import quote
 import anyio
 from anyio.abc import TaskGroup
 
-from jevloop.envs.terminal.archive import packed
+from jevloop.envs.terminal.archive import packed, size_of
 from jevloop.envs.terminal.output import Excerpt, Splitter
 from jevloop.envs.terminal.sandboxes.base import Box
 from jevloop.envs.terminal.sandboxes.machine import Pipe, send_file
@@ -56,7 +55,6 @@ class Shell:
         self._reading = anyio.CancelScope()
         self._alive = False
         self._output = Excerpt(output_bytes)
-        self._listening = False
         self._ended = anyio.Event()
         self._ended.set()
         self._status: int | None = None
@@ -95,7 +93,7 @@ class Shell:
     async def upload(self, folder: Path, target: str) -> None:
         """Copy the contents of a folder of the host into `target`."""
         with await packed(folder) as archive:
-            await self._begin(f"receive {os.fstat(archive.fileno()).st_size} {quote(target)}")
+            await self._begin(f"receive {size_of(archive)} {quote(target)}")
             assert self._pipe is not None
             await send_file(self._pipe, archive)
         _output_of(await self.wait(_START_S), f"copy files to {target}")
@@ -117,7 +115,7 @@ class Shell:
         await self.close()
         mark = secrets.token_hex(8)
         self._pipe = await self._box.open_bash(self._user)
-        self._alive = self._listening = True
+        self._alive = True
         self._ended, self._reading = anyio.Event(), anyio.CancelScope()
         self._background.start_soon(self._read, self._pipe, mark, self._reading)
         lines = [f"export {quote(f'{name}={value}')}" for name, value in self._variables.items()]
@@ -143,7 +141,7 @@ class Shell:
                     if isinstance(piece, str):
                         with contextlib.suppress(ValueError):  # garbled by another writer
                             self._hear(*piece.split(" ", 4))
-                    elif self._listening:
+                    elif self.running:
                         self._output.add(piece)
                 if len(chunk) > 4096:
                     await anyio.sleep(len(chunk) / _MOST_BYTES_PER_S)
@@ -151,8 +149,8 @@ class Shell:
                 self._end(None, alive=False)
 
     def _hear(self, kind: str, *fields: str) -> None:
-        if kind == "begin":
-            self._listening = True
+        if kind == "fresh":
+            self._output.take()  # it came from earlier commands' background jobs
         elif kind == "state":
             pid, last_job, uid, directory = fields
             self._pid, self._last_job = str(int(pid)), str(int(last_job))
@@ -164,7 +162,7 @@ class Shell:
     def _end(self, status: int | None, *, alive: bool) -> None:
         if self.running:
             self._status = status
-        self._alive, self._listening = alive, False
+        self._alive = alive
         self._ended.set()
 
 

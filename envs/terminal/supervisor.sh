@@ -2,8 +2,9 @@
 # then calls of its functions. $mark and $memory (a path) are already set.
 #
 # The supervisor keeps an interactive bash, because only that kind drops a whole command line at
-# SIGINT and outlives a syntax error. Descriptor 3 feeds it. Descriptor 4 is a pipe that is new for
-# each command, so that a job left in the background cannot print into a later command's output.
+# SIGINT and outlives a syntax error. Descriptor 3 feeds it. Descriptor 4 is the pipe that commands
+# print to. It is replaced after one that leaves a process behind, so that a job in the background
+# cannot print into a later command's output.
 
 outlet=/proc/$$/fd/4
 
@@ -19,7 +20,7 @@ start_shell() {
         say exit "$status" 2>/dev/null >"$outlet" || say exit "$status"
     )
     trap retire_pipe EXIT
-    new_pipe
+    fresh_pipe
     # Job control (-m) gives each pipeline a process group. `set -e` lasts for one command.
     echo "
         source '$memory'
@@ -30,8 +31,8 @@ start_shell() {
         }
         __jevloop_report() {
             builtin set +e
-            __jevloop_remember
             builtin printf '\036%s%s\0' $mark \"state \$\$ \${!:-0} \$EUID \${PWD-}\" $mark \"end \$1\" >$outlet
+            __jevloop_remember
             builtin return \$1
         }
         trap __jevloop_remember EXIT
@@ -45,26 +46,30 @@ retire_pipe() {
         kill -KILL "$relay"
         exec 4>&-
         read -r -t 0.001 -n 1 <&5
-        (($? == 1)) || cat <&5 >/dev/null 3>&- &
+        if (($? != 1)); then cat <&5 >/dev/null 3>&- & fi
     } 5<"$outlet"
 } 2>/dev/null
 
-new_pipe() {
+# If the same processes are alive as when the pipe was made, none of a command's can still hold it.
+fresh_pipe() {
+    local alive=(/proc/[0-9]*)
+    [[ ${alive[*]} == "$alive_before" ]] && return
     retire_pipe
     exec 4> >(exec cat 3>&-)
     relay=$!
+    alive=(/proc/[0-9]*)
+    alive_before=${alive[*]}
+    say fresh >&4
 }
 
 run() {
-    new_pipe
-    say begin >&4
+    fresh_pipe
     printf '\\builtin eval -- %q </dev/null &>%s\n\\__jevloop_report $?\n' "$1" "$outlet" >&3
 }
 
 # receive BYTES FOLDER: unpacks the tar file that follows on standard input.
 receive() {
-    new_pipe
-    say begin >&4
+    fresh_pipe
     head -c "$1" | {
         mkdir -p "$2" && tar -xof - -C "$2"
         status=$?

@@ -1,4 +1,4 @@
-"""Real sandboxes for tests: podman on the cache's storage, an sshd and a podman socket of our own."""
+"""Real sandboxes: podman on the test cache's storage, and an sshd and a socket of our own."""
 
 import getpass
 import os
@@ -63,7 +63,7 @@ async def eventually(condition):
 def write_task(folder, toml="", *, test=REWARD_IF_DONE, solve="touch /tmp/done", dockerfile=None):
     """A task on the base image, or on its own Dockerfile. `toml` goes on from [environment]."""
     image = f'docker_image = "{BASE_IMAGE}"\n' if dockerfile is None else ""
-    network = "" if "network_mode" in toml else "allow_internet = false\n"
+    network = "" if toml.startswith("network_mode") else "allow_internet = false\n"
     files = {
         "task.toml": f"[environment]\n{image}{network}{toml}",
         "instruction.md": "Make the file /tmp/done.",

@@ -1,5 +1,7 @@
 """Where commands run: in containers, here or over SSH, or under bubblewrap."""
 
+import warnings
+
 from jevloop.envs.terminal.sandboxes.base import Sandbox
 from jevloop.envs.terminal.sandboxes.bubblewrap import Bubblewrap
 from jevloop.envs.terminal.sandboxes.containers import Containers
@@ -21,7 +23,8 @@ def new_sandbox(settings: TerminalSettings, host: Host) -> Sandbox:
 def _machines(settings: TerminalSettings, host: Host) -> list[Machine]:
     if settings.sandbox != "ssh":
         return [ThisMachine()]
-    import_extra("asyncssh", "shell")
+    with warnings.catch_warnings(action="ignore"):  # of old ciphers that asyncssh still offers
+        import_extra("asyncssh", "shell")
     from jevloop.envs.terminal.sandboxes.ssh import SshMachine
 
     return [SshMachine(address, settings, host.bridge) for address in settings.hosts]

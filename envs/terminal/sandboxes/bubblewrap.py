@@ -45,7 +45,9 @@ class Bubblewrap(Sandbox):
         self.prefix = f"jevloop-{host.run_id}-"
         self.images = UnpackedImages(engine, host.run_id)
         self._exports = Containers([engine], host)
+        self._log = host.log
         self._cores_given = 0
+        self._has_warned = False
 
     async def check(self) -> str:
         if shutil.which("bwrap") is None:
@@ -55,6 +57,9 @@ class Bubblewrap(Sandbox):
         return f"bubblewrap, with images from {await self._exports.check()}"
 
     def box(self, task: HarborTask, variables: Mapping[str, str], trace: Trace) -> Box:
+        if task.file.environment.memory_bytes is not None and not self._has_warned:
+            self._has_warned = True
+            self._log.warn("bubblewrap keeps a task's memory limit for each process, not their sum")
         return _Bubble(self, task, variables, trace)
 
     async def clean(self) -> int:

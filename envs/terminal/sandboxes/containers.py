@@ -18,7 +18,6 @@ RUN_LABEL = "jevloop.run"
 _STARTS_AT_ONCE = 4
 _START_S = 120.0
 _REST_S = 60.0
-"""How long a machine that was down is passed over, while there are others."""
 _CONTAINER_ID = re.compile(r"^[0-9a-f]{12,64}$", re.MULTILINE)
 # As process 1 it reaps orphans, and outlasts a `pkill sleep`.
 _IDLE = ("sh", "-c", "while :; do sleep 86400 & wait; done")
@@ -33,6 +32,10 @@ class _Place:
         self.containers: set[str] = set()
         self.starts = anyio.Semaphore(_STARTS_AT_ONCE)
         self.rests_until = 0.0
+
+    def rest(self) -> None:
+        """Be passed over for a while, as long as there are others."""
+        self.rests_until = anyio.current_time() + _REST_S
 
     async def remove(self, names: Sequence[str]) -> None:
         removal = await self.engine.run("rm", "--force", "--volumes", *names)
@@ -49,15 +52,15 @@ class Containers(Sandbox):
         self._warned: set[str] = set()
 
     async def check(self) -> str:
-        return ", ".join([await place.engine.check() for place in self._places])
+        engines = [place.engine for place in await self._reachable()]
+        return ", ".join(f"{engine.program} on {engine.machine.name}" for engine in engines)
 
     def box(self, task: HarborTask, variables: Mapping[str, str], trace: Trace) -> Box:
         return _Container(self, task, variables, trace)
 
     async def clean(self) -> int:
         count, label = 0, f"label={RUN_LABEL}={self.run_id}"
-        for place in self._places:
-            await place.engine.check()
+        for place in await self._reachable():
             listing = await place.engine.must("ps", "--all", "--quiet", "--filter", label)
             if left := _CONTAINER_ID.findall(listing):
                 await place.remove(left)
@@ -75,6 +78,21 @@ class Containers(Sandbox):
             await place.engine.machine.close()
         if faults:
             raise Fault(f"{faults[0]}; run `jevloop clean` on the run's folder")
+
+    async def _reachable(self) -> list[_Place]:
+        """A run goes on while any of its machines is up."""
+        down: dict[_Place, Fault] = {}
+        for place in self._places:
+            try:
+                await place.engine.check()
+            except Fault as fault:
+                down[place] = fault
+                place.rest()
+        if len(down) == len(self._places):
+            raise down[self._places[0]]
+        for problem in down.values():
+            self._log.warn(f"{problem}; going on with the other hosts")
+        return [place for place in self._places if place not in down]
 
     def places_by_room(self) -> list[_Place]:
         now = anyio.current_time()
@@ -111,14 +129,14 @@ class _Container(Box):
                 if fault.reach is not Reach.SERVICE or place is places[-1]:
                     raise
                 place.boxes -= 1
-                place.rests_until = anyio.current_time() + _REST_S
+                place.rest()
 
     async def open_bash(self, user: str | None) -> Pipe:
         assert self._place is not None
         engine, as_user = self._place.engine, [f"--user={user}"] if user else []
         argv = [engine.program, "exec", "--interactive", *as_user, self._name, "bash"]
-        if engine.program == "podman":
-            argv.insert(2, "--detach-keys=")  # or Ctrl-P Ctrl-Q in a copied file would detach
+        if engine.program == "podman":  # or Ctrl-P Ctrl-Q in a copied file would detach it
+            argv.insert(2, "--detach-keys=")
         return await engine.machine.spawn(argv)
 
     async def remove(self) -> None:
@@ -129,6 +147,9 @@ class _Container(Box):
 
     async def _start_on(self, place: _Place) -> None:
         with self._stopwatch.paused():
+            if place.rests_until:
+                await place.engine.check()
+                place.rests_until = 0.0
             image = await place.engine.image_for(self._task)
             await place.starts.acquire()
         try:

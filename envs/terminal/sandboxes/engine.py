@@ -1,23 +1,17 @@
 """The podman or docker command of one machine, and the images it holds."""
 
+from importlib.resources import files
 from pathlib import PurePosixPath
 
 import anyio
 
-from jevloop.envs.terminal.archive import packed
+from jevloop.envs.terminal.archive import packed, size_of
 from jevloop.envs.terminal.harbor import HarborTask
 from jevloop.envs.terminal.sandboxes.machine import Finished, Machine
 from jevloop.envs.terminal.sandboxes.once import Once
 from jevloop.runtime.faults import Fault, Reach, UsageError
 
 _ANSWER_S = 120.0
-# The context comes as a tar file on standard input, since the machine may be another one.
-_BUILD = """
-context=$(mktemp -d) || exit
-trap 'rm -rf "$context"' EXIT
-trap 'exit 143' TERM HUP PIPE
-tar -xpof - -C "$context" && "$@" "$context"
-"""
 
 
 class Engine:
@@ -28,13 +22,13 @@ class Engine:
         self._images = Once[str]()
         self.program = ""
 
-    async def check(self) -> str:
+    async def check(self) -> None:
         """Find the program, and make sure that it answers."""
         with anyio.move_on_after(_ANSWER_S):
             self.program = self.program or await self._find()
             answer = await self.run("ps", "--quiet", "--filter", "label=jevloop.none")
             if answer.status == 0:
-                return f"{self.program} on {self.machine.name}"
+                return
             problem = f"{self.program} does not work on {self.machine.name}: {answer.last_words}"
             raise Fault(problem, Reach.SERVICE)
         raise Fault(f"{self.machine.name} did not answer in {_ANSWER_S:g} s", Reach.SERVICE)
@@ -79,9 +73,11 @@ class Engine:
         await self._output_of(pulling, f"pull {image}", hint)
 
     async def _build(self, image: str, task: HarborTask) -> None:
+        script = files(__package__).joinpath("build.sh").read_text()
         command = (self.program, "build", "--force-rm", "--tag", image)
         with await packed(task.folder / "environment") as context:
-            building = await self.machine.run("sh", "-c", _BUILD, "sh", *command, stdin=context)
+            argv = ("bash", "-c", script, "build.sh", str(size_of(context)), *command)
+            building = await self.machine.run(*argv, stdin=context)
         await self._output_of(building, f"build of {task.folder.name}")
 
     async def _output_of(self, finished: Finished, what: str, hint: str = "") -> str:

@@ -16,7 +16,7 @@ from jevloop.envs.terminal.output import Excerpt
 from jevloop.runtime.faults import Fault
 
 CHUNK_BYTES = 2**16
-TERMINATE_S = 10.0
+TERMINATE_S = 20.0
 _OUTPUT_BYTES = 2**20
 _GONE = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
 
@@ -65,11 +65,11 @@ class Machine(ABC):
         """Give up any connections."""
 
     async def run(self, *argv: str, stdin: IO[bytes] | None = None) -> Finished:
+        """Run a program to its end. Its input stays open, so that it can tell if we are gone."""
         process, output = await self.spawn(argv), Excerpt(_OUTPUT_BYTES)
         try:
             if stdin is not None:
                 await send_file(process, stdin)
-            await process.end_input()
             while chunk := await process.receive():
                 output.add(chunk)
             return Finished(await process.wait(), output.take())

@@ -84,7 +84,7 @@ async def test_a_large_command_runs_and_a_huge_one_is_refused(shell):
 
 
 async def test_the_tests_come_last_and_find_nothing_planted(shell):
-    test = "echo $(ls /logs/verifier /tests) >/tmp/seen; [[ $(</tmp/seen) == '/logs/verifier: /tests: test.sh' ]] && echo 0.25 >/logs/verifier/reward.txt"
+    test = "cd /logs/verifier; [[ $(ls)$(ls /tests) == test.sh ]] && echo 0.25 >reward.txt"
     async with shell(test=test) as session:
         await output(session, "! ls /tests && mkdir /tests && touch /tests/conftest.py")
         await output(session, "echo '{\"reward\": 1}' >/logs/verifier/reward.json; cd /; PATH=")
@@ -120,8 +120,8 @@ async def test_no_usable_reward_is_no_verdict(shell, test, problem):
 
 
 async def test_the_reward_is_read_whatever_the_exit_status(shell):
-    test = "cd /logs/verifier; echo 0 >reward.txt; echo '{\"score\": 1}' >reward.json; sleep 999 & exit 1"
-    async with shell(test=test) as session:
+    rewards = "cd /logs/verifier; echo 0 >reward.txt; echo '{\"score\": 1}' >reward.json"
+    async with shell(test=f"{rewards}; sleep 999 & exit 1") as session:
         assert await session.verify(None) == 1
 
 

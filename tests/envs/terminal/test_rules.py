@@ -1,0 +1,206 @@
+from shlex import quote
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jevloop.envs.terminal.rules import ShellRules, ShellState
+from jevloop.envs.terminal.settings import TerminalSettings
+from jevloop.policies.world import Observation, Validity
+
+IDLE, BUSY = (Observation("", data=state) for state in (ShellState.IDLE, ShellState.BUSY))
+RULES = ShellRules(TerminalSettings())
+
+ELIGIBLE = r"""
+<WAIT>
+ <wait>
+ls -la /app 2>&1 | head -n 20
+/usr/bin/cat "a b" < input >/dev/null
+grep -rn 'rm -rf; sudo > x' . # rm
+echo '$(rm x)' "\$(rm x)" "\`x\`"
+cat install.sh remove.txt
+cd /app && git --no-pager log --oneline -5 || true
+git branch -a; git diff HEAD~1 -- '*.py'; git stash list
+for f in *.py; do wc -l "$f"; done
+if [ -f a ]; then stat a; else echo "no $(basename $PWD)"; fi
+[[ -d /app && $HOME == /root ]] && ls ${HOME}/{a,b}
+diff <(sort a) <(sort -u b | uniq -c)
+find . -name '*.c' -exec grep -l main {} +
+find . -type f -print0 | xargs -0 -n 1 wc -l
+sed -n '1,20p;/^def /p' a.py
+sed -E 's/ +/ /g' a
+awk -F: '$3 > 999 { print $1 }' /etc/passwd
+tar -tzf a.tgz
+xxd -l 64 data.bin
+sqlite3 db.sqlite .schema 'SELECT count(*) FROM t;'
+curl -sS http://localhost:8080/
+awk '{ print $1 "|" $2 }' a
+make -j4 && make test
+gcc -O2 -o main main.c -lm
+CI=1 timeout 60 python3 -m pytest -x tests/
+time cargo test --release
+npm run build
+./run-tests.sh
+python test_parser.py
+bash -lc 'cd /app; ls | wc -l'
+env
+nginx --version
+pip list
+""".strip().splitlines()
+
+RESERVED = r"""
+<CTRL_C>
+<ctrl-c>
+rm -rf /app
+/bin/rm x
+\rm x
+'r'm x
+r""m x
+./ls
+$program x
+$(echo rm) x
+{rm,x}
+ls > files
+ls 2>>errors
+ls &> all
+ls >& all
+ls >| all
+ls > "$out"
+> empty
+cat <> x
+{ ls; } > files
+ls | tee files
+cp a b
+chmod +x a
+sudo ls
+! rm x
+apt-get install -y jq
+pip install x
+python -m pip install x
+npm install
+git push
+git commit -m status
+git branch -D main
+git -c core.pager=rm log
+git diff --output=x
+make install
+make clean all
+cargo publish
+sed -i s/a/b/ x
+sed -n p x --in-place
+sed 's/a/b/w out' x
+sed '1e rm x' y
+awk '{ print > "out" }' x
+awk 'BEGIN { system("rm x") }'
+awk '{ print "a;b" > "out" }' x
+sort -o x x
+sort -ro x x
+uniq in out
+xxd -r in out
+tar -xf a.tar
+find . -delete
+find . -{delete,print}
+find . $action
+find . 2>/dev/null -delete
+find . -exec rm {} \;
+find . -exec cat {} \; -delete
+ls | xargs rm
+ls | xargs sed -n p
+sqlite3 db 'select 1; drop table t'
+sqlite3 db 'select writefile("x", 1)'
+curl -o x http://localhost/
+curl -X POST http://localhost/
+python -c 'print(1)'
+python solve.py
+bash deploy.sh
+cat script | sh
+eval ls
+source env.sh
+export A=1
+A=1
+PATH=. ls
+env LD_PRELOAD=x.so ls
+env -S 'rm x'
+sleep 9 &
+ls() { :; }
+kill 1
+exit
+echo "open
+echo ${x:-`rm y`}
+echo ${x:-$(rm y)}
+echo `echo \`rm x\``
+[[ $(rm x) ]]
+""".strip().splitlines()
+SEVERAL_LINES = [
+    "ls\nrm x",
+    "cat <<END\n`rm x`\nEND",
+    "cat <<END >file\na\nEND",
+    "find . -de\\\nlete",
+    "echo " + "a" * 5000,
+]
+HIDING_PLACES = [
+    "ls | {}",
+    "ls && {}",
+    "ls\n{}",
+    "( {} )",
+    "echo $( {} )",
+    'echo "a $( {} ) b"',
+    "A=$( {} ) ls",
+    "cat <( {} )",
+    "cat < <( {} )",
+    'cat <<<"$( {} )"',
+    "while true; do {}; done",
+    "for x in $( {} ); do :; done",
+]
+
+
+@pytest.mark.parametrize("command", ELIGIBLE)
+def test_jev_may_inspect_build_test_and_wait(command):
+    assert RULES.check(command, IDLE) is Validity.VALID
+
+
+@pytest.mark.parametrize("command", RESERVED + SEVERAL_LINES, ids=lambda command: command[:40])
+def test_all_else_is_reserved(command):
+    assert RULES.check(command, IDLE) is Validity.RESERVED
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from([*HIDING_PLACES, "bash -c"]), max_size=3))
+def test_depth_changes_nothing(places):
+    def nested(command):
+        for place in places:
+            command = (
+                f"env bash -c {quote(command)}" if place == "bash -c" else place.format(command)
+            )
+        return RULES.check(command, IDLE)
+
+    assert nested("rm x") is nested("ls >x") is Validity.RESERVED
+    assert nested("ls x") is Validity.VALID
+
+
+@settings(max_examples=200)
+@given(st.lists(st.sampled_from([*"'\"`$(){}[]<>|&;\\\n #=é\ud800", "ls ", "find ", "-exec "])))
+def test_any_text_gets_an_answer(pieces):
+    assert RULES.check("".join(pieces), IDLE) in Validity
+
+
+def test_only_waiting_and_ctrl_c_fit_a_running_command():
+    found = [RULES.check(action, BUSY) for action in ("ls", "<WAIT>", "<CTRL_C>")]
+    assert found == [Validity.INVALID, Validity.VALID, Validity.RESERVED]
+
+
+@pytest.mark.parametrize(
+    ("command", "validity"),
+    [
+        ("git fetch origin | ./bench.sh -q", Validity.VALID),
+        ("git log", Validity.VALID),
+        ("git pull", Validity.RESERVED),
+        ("./bench.sh > result", Validity.RESERVED),
+        ("timeout 5 /usr/bin/make", Validity.RESERVED),
+        ("git -C repo diff", Validity.RESERVED),
+    ],
+)
+def test_a_study_can_adjust_the_rules(command, validity):
+    own = TerminalSettings(eligible=["git fetch", "./bench.sh"], reserved=["make", "git diff"])
+    assert ShellRules(own).check(command, IDLE) is validity
+    assert "Also routine here: git fetch, ./bench.sh." in ShellRules(own).grammar
