@@ -76,9 +76,7 @@ class BatchedSelector(Selector[SettingsT]):
         return len(waiting)
 
     async def score(self, requests: Sequence[SelectRequest]) -> list[Scores]:
-        return await self.score_decisions([request.decision for request in requests])
-
-    async def score_decisions(self, decisions: Sequence[Decision]) -> list[Scores]:
+        decisions = [request.decision for request in requests]
         items = await anyio.to_thread.run_sync(
             self._readout.items, decisions, abandon_on_cancel=True
         )

@@ -1,6 +1,5 @@
 """`local:MODEL`: the batched readout in this process, with transformers, on a GPU or the CPU."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -54,9 +53,7 @@ class Local(BatchedSelector[LocalSettings]):
         assert self._model is not None
         scores = [Scores()] * len(items)
         for group in _of_like_length(items):
-            rows = await anyio.to_thread.run_sync(
-                self._model.read_out, [items[index] for index in group], abandon_on_cancel=True
-            )
+            rows = await anyio.to_thread.run_sync(self._model.read_out, [items[i] for i in group])
             for index, row in zip(group, rows, strict=True):
                 scores[index] = Scores(row)
         return scores
@@ -72,7 +69,7 @@ class Local(BatchedSelector[LocalSettings]):
         self._require_whole_model()
         vocabulary = Vocabulary(self.settings.source)
         self._model = CausalModel(self.settings, device)
-        self.checkpoint = self._model.checkpoint
+        self.checkpoint = vocabulary.pinned_source
         self._use(vocabulary, self._model.context_tokens)
 
 
@@ -96,9 +93,10 @@ class CausalModel:
                 "Check selector.model and selector.path, or choose another selector.device"
             ) from None
         self._temperature = settings.temperature
-        self._lock = threading.Lock()  # a pass that was abandoned may still be running
-        revision = getattr(model.config, "_commit_hash", None)
-        self.checkpoint = f"{settings.source}@{revision}" if revision else settings.source
+        # A pass can take a minute on a CPU, and Ctrl-C or a timeout should not wait for its end.
+        for module in model.modules():
+            if isinstance(module, transformers.GradientCheckpointingLayer):  # a decoder layer
+                module.register_forward_pre_hook(lambda *_: anyio.from_thread.check_cancelled())
         config = model.config.get_text_config()
         self.context_tokens: int = getattr(config, "max_position_embeddings", None) or 2**31
 
@@ -115,7 +113,7 @@ class CausalModel:
             return inputs[0][torch.arange(len(items), device=device), ends].unsqueeze(1)
 
         head = self._model.get_output_embeddings()
-        with self._lock, torch.inference_mode(), head.register_forward_pre_hook(keep_last):
+        with torch.inference_mode(), head.register_forward_pre_hook(keep_last):
             output = self._model(input_ids=torch.tensor(padded, device=device), use_cache=False)
             logits = output.logits[:, 0].float().cpu() / self._temperature
             return [

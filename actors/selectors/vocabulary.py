@@ -33,6 +33,8 @@ class Vocabulary:
                 "Check the name, set HF_TOKEN if the model is gated, or set selector.path to a "
                 "folder that holds the model's files"
             ) from None
+        # The hub's cache names each folder after its commit.
+        self.pinned_source = source if Path(source).is_dir() else f"{source}@{path.parent.name}"
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
 

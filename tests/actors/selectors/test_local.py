@@ -1,9 +1,10 @@
 """`local:` on tiny random models. test_real_sglang.py compares it with SGLang on a real one."""
 
+import anyio
 import pytest
 
 from jevloop.runtime.faults import UsageError
-from tests.support.deciding import decide, decision, make_selector
+from tests.support.deciding import actor_for, decide, decision, make_selector, request
 from tests.support.jev_servers import write_tokenizer
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
@@ -49,6 +50,19 @@ async def test_a_padded_batch_gives_what_the_plain_model_gives_each_prompt(tmp_p
         expected = (logits[tokenizer.encode("AB").ids] / 2).softmax(0).tolist()
         assert answer.values == pytest.approx(expected, abs=1e-5)
     assert len({round(answer.values[0], 4) for answer in answers}) == 4
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio", "trio"])
+async def test_a_cancelled_pass_stops_at_the_next_layer(tmp_path):
+    write_model(tmp_path)
+    selector, finished = make_selector("local:tiny", path=tmp_path), []
+    async with actor_for(selector):
+        first, second = selector._model._model.model.layers
+        with anyio.CancelScope() as scope:
+            first.register_forward_hook(lambda *_: anyio.from_thread.run_sync(scope.cancel))
+            second.register_forward_hook(lambda *_: finished.append(second))
+            await selector.score([request()])
+    assert (scope.cancelled_caught, finished) == (True, [])
 
 
 async def test_a_state_is_cut_to_the_models_context(tmp_path):
