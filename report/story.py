@@ -8,7 +8,7 @@ from jevloop.policies.levels import Picker, parse_level
 from jevloop.policies.moves import MOVE_ON, Fate, Why
 from jevloop.policies.text import cut_middle
 from jevloop.report.traces import Menu, Move, Try, Turn
-from jevloop.report.wording import plural
+from jevloop.report.wording import listed, plural
 from jevloop.runtime.events import Event
 
 HAND_BACKS: dict[str, str] = {
@@ -96,13 +96,23 @@ def tell_story(attempt: Try, most_chars: int | None = None) -> Story:
     return _Teller(attempt, most_chars).story()
 
 
-def model_labels(study: dict[str, Any]) -> list[str]:
-    """What stood for the frontier and for Jev, from a run's study.json."""
+def caveats(study: dict[str, Any], env: str | None = None) -> dict[str, str | None]:
+    """By role, what a stand-in really is in `env`, or anywhere. `study` is a run's study.json."""
+    found = {role: model["caveat"] for role, model in study["models"].items()}
+    oracles = {world["env"] for world in study["worlds"] if world["solver"] == "oracle"}
+    if env is not None:
+        oracles &= {env}
+    if oracles and study["models"]["planner"]["model"] == "builtin:solver":
+        found["planner"] += f"; an oracle in {listed(sorted(oracles))}"
+    return found
+
+
+def model_labels(study: dict[str, Any], env: str | None = None) -> list[str]:
     names = {"planner": "The frontier", "selector": "Jev"}
     return [
-        f"{names[role]} is played by {model['model']}"
-        + (f": {model['caveat']}." if model["caveat"] else ".")
-        for role, model in study["models"].items()
+        f"{names[role]} is played by {study['models'][role]['model']}"
+        + (f": {caveat}." if caveat else ".")
+        for role, caveat in caveats(study, env).items()
         if role in names
     ]
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from jevloop.cli.reporting import refuse_to_overwrite
 from jevloop.cli.terminal import tell
 
 
@@ -40,6 +41,8 @@ def command(
     from jevloop.study.folder import read_frozen
 
     study = read_frozen(folder)
+    if out is not None:
+        refuse_to_overwrite(out.resolve(), [])
     tries = read_tries(folder, IdsHolding(episode))
     if kind is Format.ATIF:
         written = plural(write_trajectories(tries, study, out), "trajectory file")

@@ -32,4 +32,5 @@ def command(
     tries = index.tries(episode)
     attempt = find_try(tries, number)
     title = episode if len(tries) == 1 else f"{episode}, try {attempt.row['try']} of {len(tries)}"
-    print_story(title, model_labels(study), tell_story(attempt, None if full else MOST_CHARS))
+    models = model_labels(study, attempt.row["env"])
+    print_story(title, models, tell_story(attempt, None if full else MOST_CHARS))

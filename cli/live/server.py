@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -26,8 +27,11 @@ _HEADERS = {
 }
 
 
-class ViewServer(ThreadingHTTPServer):
+class ViewServer(ThreadingTCPServer):
     """Serves one run folder on loopback. Port 0 takes any that is free."""
+
+    # As HTTPServer, but without its look-up of the host name, which can take many seconds.
+    allow_reuse_address = daemon_threads = True
 
     def __init__(self, folder: Path, port: int = 0) -> None:
         self.run = WatchedRun(folder)
@@ -43,7 +47,7 @@ class ViewServer(ThreadingHTTPServer):
 
     @property
     def url(self) -> str:
-        return f"http://{LOOPBACK}:{self.server_port}/"
+        return f"http://{LOOPBACK}:{self.server_address[1]}/"
 
     def server_close(self) -> None:
         self.closed = True

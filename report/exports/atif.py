@@ -7,6 +7,7 @@ from hashlib import blake2b
 from typing import Any
 
 from jevloop.report.exports.decisions import menu_fields
+from jevloop.report.story import caveats
 from jevloop.report.traces import Move, Try, Turn
 from jevloop.runtime.rows import Row
 
@@ -48,8 +49,8 @@ def trajectory(attempt: Try, study: Json) -> Json:
             "extra": {
                 "level": row["level"],
                 "models": {
-                    role: {"model": model["model"], "caveat": model["caveat"]}
-                    for role, model in study["models"].items()
+                    role: {"model": study["models"][role]["model"], "caveat": caveat}
+                    for role, caveat in caveats(study, row["env"]).items()
                 },
             },
         },

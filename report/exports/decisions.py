@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from jevloop.report.story import caveats
 from jevloop.report.traces import Menu, Try
 
 _FROM_THE_ROW = (
@@ -13,11 +14,11 @@ _FROM_THE_ROW = (
 
 def decision_records(attempt: Try, study: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Every index in a record is a position in its `options`. `study` is the run's study.json."""
-    caveats = {role: model["caveat"] for role, model in study["models"].items()}
+    stand_ins = caveats(study, attempt.row["env"])
     shared = {
         **{key: attempt.row[key] for key in _FROM_THE_ROW},
-        "frontier_caveat": caveats.get("planner"),
-        "jev_caveat": caveats.get("selector"),
+        "frontier_caveat": stand_ins.get("planner"),
+        "jev_caveat": stand_ins.get("selector"),
     }
     moves = ((move.menu, move.action) for turn in attempt.turns for move in turn.moves if move.menu)
     for number, (menu, acted) in enumerate(moves, 1):

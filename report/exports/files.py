@@ -12,7 +12,7 @@ from jevloop.report.exports.atif import file_name, trajectory
 from jevloop.report.exports.decisions import decision_records
 from jevloop.report.traces import Try
 from jevloop.runtime.faults import UsageError
-from jevloop.runtime.jsonl import EVENTS, ROWS, STUDY, to_line
+from jevloop.runtime.jsonl import to_line
 
 
 def write_trajectories(tries: Iterable[Try], study: dict[str, Any], out: Path | None) -> int:
@@ -31,8 +31,6 @@ def write_trajectories(tries: Iterable[Try], study: dict[str, Any], out: Path | 
 
 def write_decisions(tries: Iterable[Try], study: dict[str, Any], out: Path | None) -> int:
     """Write a line for each decision to the file `out`, or to stdout, and say how many."""
-    if out is not None and _belongs_to_a_run(out.resolve()):
-        raise UsageError(f"{out} is a run's own record; give --out another name")
     written = 0
     with _writing(out), out.open("wb") if out else nullcontext(sys.stdout.buffer) as file:
         for attempt in tries:
@@ -41,10 +39,6 @@ def write_decisions(tries: Iterable[Try], study: dict[str, Any], out: Path | Non
                 written += 1
         file.flush()
     return written
-
-
-def _belongs_to_a_run(path: Path) -> bool:
-    return path.name.lower() in (EVENTS, ROWS, STUDY) and path.with_name(STUDY).exists()
 
 
 @contextmanager

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from jevloop.cli.commands import export
 from jevloop.report.exports.atif import file_name
 from jevloop.report.exports.files import write_decisions, write_trajectories
 from jevloop.report.traces import read_tries
@@ -114,8 +115,8 @@ def test_an_export_never_overwrites_the_run(run, tmp_path):
     before = (run / "events.jsonl").read_bytes()
     (tmp_path / "link").symlink_to(run / "events.jsonl")
     for out in (run / "events.jsonl", run / "study.json", tmp_path / "link"):
-        with pytest.raises(UsageError, match="a run's own record"):
-            write_decisions(read_tries(run), {}, out)
+        with pytest.raises(UsageError, match="would overwrite results"):
+            export.command(run, export.Format.DECISIONS, out)
     with pytest.raises(UsageError, match="it is a file"):
         write_trajectories(read_tries(run), {}, run / "events.jsonl")
     with pytest.raises(UsageError, match="--out FOLDER"):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from jevloop.policies.moves import Ending, Why
-from jevloop.report.story import ENDINGS, HAND_BACKS, tell_story
+from jevloop.report.story import ENDINGS, HAND_BACKS, caveats, tell_story
 from jevloop.report.traces import read_tries
 from jevloop.runtime.faults import AbortReason, UsageError
 from tests.support.attic import MARKUP, NASTY, attic, played
@@ -96,6 +96,15 @@ def test_a_story_tells_the_repair_the_menu_the_hand_back_and_the_end(tmp_path):
         "Jev disagreed in shadow, confidence 1.00",
     )
     assert (drawn.by, drawn.ruling) == ("chance", "drawn at random")
+
+
+def test_the_solver_is_called_an_oracle_only_where_it_is_one():
+    study = {
+        "models": {"planner": {"model": "builtin:solver", "caveat": "no LLM"}},
+        "worlds": [{"env": "alfworld", "solver": "oracle"}, {"env": "sokoban", "solver": "rules"}],
+    }
+    assert caveats(study, "sokoban") == {"planner": "no LLM"}
+    assert caveats(study, "alfworld") == {"planner": "no LLM; an oracle in alfworld"}
 
 
 def test_every_reason_has_words():

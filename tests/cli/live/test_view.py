@@ -3,6 +3,7 @@ import json
 import shutil
 import threading
 from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -96,7 +97,7 @@ def test_no_path_reaches_a_file(server):
 
 def test_a_taken_port_is_named(server):
     with pytest.raises(UsageError, match="Give another --port"):
-        ViewServer(server.folder, server.server_port)
+        ViewServer(server.folder, server.server_address[1])
 
 
 @pytest.mark.slow
@@ -106,7 +107,9 @@ def test_the_page_follows_a_run_through_a_restart_of_the_view(tab, tmp_path):
     with started("run", study, "--out", out) as running:
         wait_for_lines(running, out / "events.jsonl", 2, b"session_opened")
         with started("view", out) as view:
-            tab.goto(view.stdout.readline().strip())
+            url = view.stdout.readline().strip()
+            assert url, view.stderr.read()
+            tab.goto(url)
             expect(tab.locator("#state")).to_contain_text("running")
             expect(tab.locator("#flight button")).to_have_count(2)
             expect(tab.locator("#queues tr", has_text="planner")).to_contain_text("open 2")
@@ -123,7 +126,7 @@ def test_the_page_follows_a_run_through_a_restart_of_the_view(tab, tmp_path):
         expect(tab.locator("#state")).to_contain_text("connecting")
         (tmp_path / "2").touch()
         wait_for_lines(running, out / "events.jsonl", 3, b'"event":"action"')
-        with serving(out, int(tab.url.rstrip("/").rpartition(":")[2])):
+        with serving(out, urlsplit(url).port):
             expect(right.locator(".move")).to_have_count(2)
             expect(tab.locator("#queues tr", has_text="selector")).to_contain_text("mean batch 1")
 
