@@ -1,67 +1,85 @@
-"""How long `jevloop report` takes on 100,000 rows, against a process that only parses them."""
+"""The CPU time of `jevloop report` on 100,000 rows, against a process that only parses them."""
 
 import csv
 import json
+import resource
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
-from jevloop.report.fields import BLANK, COUNTS
-from jevloop.runtime.rows import Row
+from jevloop.report.fields import COUNTS
+from jevloop.runtime.jsonl import EVENTS, ROWS, STUDY
 
-ROWS = 100_000
 LEVELS = ("D0", "D1", "D2", "D3", "D4")
+BLOCKS = 100_000 // len(LEVELS)
+FORMATS = ("table", "json", "markdown", "csv")
 JEVLOOP = Path(sys.executable).with_name("jevloop")
-_PARSE = {
-    ".csv": "import csv, sys; rows = list(csv.DictReader(open(sys.argv[1])))",
-    ".jsonl": "import json, sys; rows = list(map(json.loads, open(sys.argv[1])))",
-}
+ONE_SEED = """
+planner.model = "builtin:solver"
+selector.model = "builtin:overlap"
+tasks = [{ env = "frozenlake", map = ["SFFFG"], seeds = 0 }]
+"""
+PARSE_CSV = "import csv, sys; rows = list(csv.DictReader(open(sys.argv[1])))"
+PARSE_JSON = "import json, sys; rows = list(map(json.loads, open(sys.argv[1])))"
 
 
-def rows(tasks: int) -> Iterator[Row]:
+def write_folder(out: Path) -> None:
+    """A real run of one seed, with its rows and events copied to every other seed."""
+    (study := out.with_suffix(".toml")).write_text(ONE_SEED)
+    subprocess.run([JEVLOOP, "run", study, "--out", out], check=True, capture_output=True)
+    for name in (ROWS, EVENTS):
+        lines = (out / name).read_text().splitlines(keepends=True)
+        block = "".join(line for line in lines if '"episode":' in line)
+        with (out / name).open("a") as file:
+            for seed in range(1, BLOCKS):
+                file.write(
+                    block.replace("/s0/", f"/s{seed}/").replace('"seed":0', f'"seed":{seed}')
+                )
+    frozen = json.loads((out / STUDY).read_text())
+    (world,) = frozen["worlds"]
+    frozen["episodes"] = world["episodes"] = BLOCKS * len(LEVELS)
+    world["units"], world["sample"][0]["seeds"] = BLOCKS, f"0-{BLOCKS - 1}"
+    (out / STUDY).write_text(json.dumps(frozen))
+
+
+def write_csv(path: Path, tasks: int) -> None:
     random = Random(0)
-    for block in range(ROWS // len(LEVELS)):
-        for level in LEVELS:
-            place = {"env": "made-up", "task": f"t{block % tasks}", "seed": block, "level": level}
-            counts = {name: random.randrange(1, 1000) for name in COUNTS}
-            amounts = {
-                name: round(random.lognormvariate(0, 1), 6) for name in ("cost_usd", "wall_s")
-            }
-            reward = float(random.random() < 0.8)
-            yield BLANK | place | counts | amounts | {"status": "scored", "reward": reward}
-
-
-def write(path: Path, tasks: int) -> None:
     with path.open("w", newline="") as file:
-        if path.suffix == ".jsonl":
-            file.writelines(json.dumps(row) + "\n" for row in rows(tasks))
-        else:
-            writer = csv.DictWriter(file, BLANK)
-            writer.writeheader()
-            writer.writerows(rows(tasks))
+        writer = csv.writer(file)
+        writer.writerow(("task", "seed", "level", "reward", "cost_usd", "wall_s", *COUNTS))
+        for seed in range(BLOCKS):
+            for level in LEVELS:
+                amounts = [round(random.lognormvariate(0, 1), 6) for _ in range(2)]
+                counts = [random.randrange(1, 1000) for _ in COUNTS]
+                reward = int(random.random() < 0.8)
+                writer.writerow((f"t{seed % tasks}", seed, level, reward, *amounts, *counts))
 
 
-def seconds(*command: object) -> float:
-    began = time.perf_counter()
+def cpu_s(*command: object) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - began
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def measure(what: str, path: Path, parse: str, rows: Path) -> None:
+    floor = cpu_s(sys.executable, "-c", parse, rows)
+    times = [cpu_s(JEVLOOP, "report", path, "--format", form) for form in FORMATS]
+    figures = " | ".join(f"{taken:.1f} s ({taken / floor:.1f}x)" for taken in times)
+    print(f"| {what} | {floor:.1f} s | {figures} |", flush=True)
 
 
 def main() -> None:
-    forms = ("table", "json", "markdown", "csv")
-    print(f"| input | tasks | parsing alone | {' | '.join(forms)} |")
-    print("|---|---|---|" + "---|" * len(forms))
-    with tempfile.TemporaryDirectory() as folder:
-        for name, tasks in (("rows.jsonl", 100), ("rows.csv", 100), ("rows.csv", 20_000)):
-            write(path := Path(folder, name), tasks)
-            floor = seconds(sys.executable, "-c", _PARSE[path.suffix], path)
-            times = [seconds(JEVLOOP, "report", path, "--format", form) for form in forms]
-            figures = " | ".join(f"{taken:.1f} s ({taken / floor:.1f}x)" for taken in times)
-            print(f"| {name} | {tasks:,} | {floor:.1f} s | {figures} |", flush=True)
+    print(f"| 100,000 rows | parsing alone | {' | '.join(FORMATS)} |")
+    with tempfile.TemporaryDirectory() as scratch:
+        write_folder(run := Path(scratch, "run"))
+        megabytes = (run / EVENTS).stat().st_size // 10**6
+        measure(f"run folder, {megabytes} MB of events", run, PARSE_JSON, run / ROWS)
+        for tasks in (100, BLOCKS):
+            write_csv(path := Path(scratch, "rows.csv"), tasks)
+            measure(f"CSV, {tasks:,} tasks", path, PARSE_CSV, path)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 from jevloop.report.cells import Comparer, default_baseline, describe_arm
 from jevloop.report.controls import split_saving
-from jevloop.report.model import Group, Key, Report, Run
-from jevloop.report.notes import labels_of, notes_of, title_of
+from jevloop.report.model import Group, Report, Run
+from jevloop.report.notes import labels_of, notes_of, titles_of
 from jevloop.report.pareto import frontier_of, rank_demos
 from jevloop.report.rows import Paths, read_sources
 from jevloop.report.sample import Sample, sort_into_samples
@@ -29,10 +29,10 @@ def report_on(
 ) -> Report:
     samples = sort_into_samples(sources)
     wanted = None if baseline is None else _existing_arm(baseline, samples)
-    keys = [sample.key for sample in samples]
+    titles = titles_of(sample.key for sample in samples)
     report = Report([_run(source) for source in sources], [], [], [], [], [])
     for sample in samples:
-        group = _group(sample, wanted, agreement, keys)
+        group = _group(sample, titles[sample.key], wanted, agreement)
         comparer, tasks = Comparer(sample, group.baseline), sample.tasks()
         report.groups.append(group)
         report.strata += [cell for scope in sample.strata() for cell in comparer.cells(scope)]
@@ -53,7 +53,7 @@ def _existing_arm(name: str, samples: list[Sample]) -> str:
     return wanted
 
 
-def _group(sample: Sample, wanted: str | None, agreement: float, keys: list[Key]) -> Group:
+def _group(sample: Sample, title: str, wanted: str | None, agreement: float) -> Group:
     baseline = wanted if wanted in sample.levels else default_baseline(sample.levels)
     cells = Comparer(sample, baseline).cells(sample.whole)
     arms = [describe_arm(sample, level) for level in sample.levels]
@@ -64,7 +64,7 @@ def _group(sample: Sample, wanted: str | None, agreement: float, keys: list[Key]
         notes.insert(0, f"{wanted} did not run here, so the baseline is {baseline}.")
     return Group(
         key=sample.key,
-        title=title_of(sample.key, keys),
+        title=title,
         labels=labels_of(sample),
         checkpoints={r: n for s in sample.sources for r, n in s.checkpoints.items()},
         state=sample.state,

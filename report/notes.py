@@ -1,6 +1,7 @@
 """What a reader must know: which models stood in for real ones, and what the figures leave out."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from jevloop.report.model import Arm, Cell, Key
 from jevloop.report.sample import Sample
@@ -18,15 +19,19 @@ _STAND_INS = {
 """For rows that come without the `study.json` that would say so."""
 
 
-def title_of(key: Key, all_keys: list[Key]) -> str:
-    alike = [other for other in all_keys if other.env == key.env]
-    telling = [
-        f"{name.replace('_', ' ')} {value or 'not given'}"
-        for at, (name, value) in enumerate(zip(Key._fields, key, strict=True))
-        if len({other[at] for other in alike}) > 1
-    ]
-    name = " ".join(filter(None, (key.tier, key.env))) or key.study or "all tasks"
-    return f"{name} ({', '.join(telling)})" if telling else name
+def titles_of(keys: Iterable[Key]) -> dict[Key, str]:
+    """Each key's environment, and whatever tells it from other keys of that environment."""
+    by_env = defaultdict(list)
+    for key in keys:
+        by_env[key.env].append(key)
+    titles = {}
+    for alike in by_env.values():
+        differing = [name for name in Key._fields if len({getattr(k, name) for k in alike}) > 1]
+        for key in alike:
+            title = " ".join(filter(None, (key.tier, key.env))) or key.study or "all tasks"
+            telling = [f"{n.replace('_', ' ')} {getattr(key, n) or 'not given'}" for n in differing]
+            titles[key] = f"{title} ({', '.join(telling)})" if telling else title
+    return titles
 
 
 def labels_of(sample: Sample) -> list[str]:

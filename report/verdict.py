@@ -77,6 +77,11 @@ def _test(
     )
 
 
-def _promise(candidate: Candidate, margin: float) -> tuple[bool, float, float]:
-    """Passing comes first; then losing no more than the margin, or the least; then saving."""
-    return candidate.passes, min(candidate.success_delta, -margin), candidate.saved or 0
+def _promise(candidate: Candidate, margin: float) -> tuple[float, ...]:
+    """Passing comes first; then losing no more than the margin, or the least; then saving.
+
+    Of two arms that save the same, the one that needs no Jev is the cheaper.
+    """
+    keeps_success = min(candidate.success_delta, -margin)
+    needs_no_jev = not level_of(candidate.level).asks_jev
+    return candidate.passes, keeps_success, candidate.saved or 0, needs_no_jev

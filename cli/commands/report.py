@@ -37,7 +37,7 @@ def command(
     if out is not None:
         refuse_to_overwrite(out, paths)
         form = form or _BY_SUFFIX.get(out.suffix.casefold())
-    gc.disable()  # rows hold no cycles, and looking for some takes a third of a large report
+    gc.disable()  # rows hold no cycles, so looking for some only slows a large report
     report = build_report(paths, baseline, agreement=agreement)
     match form:
         case Format.JSON:

@@ -14,7 +14,7 @@ from jevloop.cli.shadow.replay import Question, Replay, questions, selector_stud
 from jevloop.cli.terminal import ExitCode, tell
 from jevloop.report.document import Notes, Piece, Statement
 from jevloop.report.model import Key, Shadow
-from jevloop.report.notes import title_of
+from jevloop.report.notes import titles_of
 from jevloop.report.shadow import analyse, in_a_sentence
 from jevloop.report.sources.folder import read_frozen
 from jevloop.report.sources.source import level_of
@@ -78,8 +78,9 @@ def _document(
 ) -> Iterator[Piece]:
     if replay.stopped_by:
         yield Statement("Partial", "Only some of the menus were answered.")
+    titles = titles_of(shadows)
     for key, shadow in shadows.items():
-        yield Statement(title_of(key, list(shadows)), in_a_sentence(shadow, name))
+        yield Statement(titles[key], in_a_sentence(shadow, name))
         yield from shadow_tables(shadow)
     spent = f"; the selector cost {usd(replay.cost_usd)}" if replay.cost_usd else ""
     yield Notes([*(f"{label}." for label in labels), f"No frontier call was made{spent}."])

@@ -1,6 +1,7 @@
 """Numbers as spreadsheets write them: 1,234.5 or 1.234,5 or 1 234,5, with $ or %."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _NULLS = frozenset(("", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null"))
@@ -10,11 +11,13 @@ _OTHER = {".": ",", ",": "."}
 _DOUBTFUL = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 """1,536 is one and a half in Berlin, and fifteen hundred in Boston."""
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?", re.ASCII)
+_SIMPLE = re.compile(r"\d{1,18}(\.\d+)?", re.ASCII)
+"""Nearly every number is one, and needs no more thought."""
 _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?%?", re.ASCII)
 
 
 def _bare(text: str) -> str:
-    text = _DECORATION.sub("", text).replace("−", "-").casefold()
+    text = _DECORATION.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-").casefold()
     return _TRUTHS.get(text, text)
 
 
@@ -40,6 +43,8 @@ class Notation:
 
     def read(self, text: str, *, share: bool = False) -> float | None:
         """A `share` is never in the thousands. Raise ValueError with what is wrong."""
+        if _SIMPLE.fullmatch(text) and not _DOUBTFUL.fullmatch(text):
+            return float(text)
         text = _bare(text)
         if text in _NULLS:
             return None

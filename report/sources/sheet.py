@@ -16,6 +16,7 @@ from jevloop.runtime.faults import UsageError
 REQUIRED = ("task", "level", "reward")
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
+_NO_TASKS = ("", "total", "totals", "grand_total", "sum", "mean", "average")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ def read_sheet(path: Path) -> Sheet:
         if name in BLANK and header.count(name) > 1:
             raise UsageError(f"{path} has two columns called {name}; rename or delete one")
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # an answer can be long
+    task_at, level_at = header.index("task"), header.index("level")
     lines, table = [], []
     for line, cells in _records(path, text, separator, header_line):
         if "".join(cells[len(header) :]).strip():
@@ -41,9 +43,9 @@ def read_sheet(path: Path) -> Sheet:
                 f"{path}, line {line}: it has {len(cells)} cells under {len(header)} headings. "
                 f"Put quotes around any cell that holds {separator!r}"
             )
-        if any(map(str.strip, cells)) and not _repeats(header, cells):
+        cells += [""] * (len(header) - len(cells))
+        if not _is_furniture(cells[task_at], cells[level_at], cells):
             lines.append(line)
-            cells += [""] * (len(header) - len(cells))
             table.append(cells)
     if not table:
         raise UsageError(f"{path} has headings but no rows")
@@ -96,10 +98,11 @@ def _records(path: Path, text: str, separator: str, skip: int) -> Iterator[tuple
         ) from None
 
 
-def _repeats(header: list[str], cells: list[str]) -> bool:
-    """Files that were joined end to end repeat their headings."""
-    at = header.index("level")
-    return at < len(cells) and cells[at].strip().casefold() == "level"
+def _is_furniture(task: str, level: str, cells: list[str]) -> bool:
+    """A blank line, a remark, a line of units or totals, or the headings of a joined file."""
+    if level.strip():
+        return level.strip().casefold() == "level"
+    return _fold(task) in _NO_TASKS or sum(bool(cell.strip()) for cell in cells) == 1
 
 
 def _fold(heading: str) -> str:

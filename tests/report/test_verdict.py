@@ -48,6 +48,11 @@ def test_cheapest_by_cost_else_tokens_else_calls(tmp_path, d3, d4, by, recommend
     assert (verdict.by, verdict.recommended) == (by, recommended)
 
 
+def test_jev_is_not_recommended_where_planning_ahead_saves_as_much(tmp_path):
+    arms = wins("D0", 100, 10), wins("D4", 100, 4), wins("follow", 100, 4)
+    assert group_of(tmp_path, *arms).verdict.recommended == "follow"
+
+
 def test_a_cheaper_arm_that_fails_gives_way(tmp_path):
     failing = arm("D4", [1, 0] * 50, frontier_calls=1)
     verdict = group_of(tmp_path, wins("D0", 100, 10), wins("D3", 100, 9), failing).verdict
