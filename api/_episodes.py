@@ -32,7 +32,7 @@ class JobSync:
         return self._job.done()
 
     def result(self) -> Row:
-        return self._job._row() if self.done() else self._portal.call(self._job.result)
+        return self._job._row.result()
 
 
 class LiveRuntimeSync:

@@ -7,7 +7,7 @@ from typing import Any, SupportsFloat, TypeVar
 
 from jevloop.envs.listed import ListedRules, Listing, follow_walkthrough
 from jevloop.policies.plan import Plan
-from jevloop.policies.world import Observation, Rules, Situation, Task
+from jevloop.policies.world import Effect, Observation, Rules, Situation, Task
 from jevloop.runtime.environment import Environment, Session
 from jevloop.runtime.faults import UsageError
 from jevloop.runtime.log import Trace
@@ -115,8 +115,10 @@ class _ThreadedSession(Session):
         seen = shown if isinstance(shown, Observation) else Observation(shown)
         if not isinstance(seen.text, str):
             raise _wrong_return(world, method, seen.text, "text, or an Observation of text")
+        if seen.effect not in list(Effect):
+            raise _wrong_return(world, method, seen, "an Observation whose effect is an Effect")
         self._listing = Listing(_texts(world, "valid_actions"), self._walkthrough)
-        return self._listing.show(seen.text, seen.effect, terminal=bool(seen.terminal))
+        return self._listing.show(seen.text, Effect(seen.effect), terminal=bool(seen.terminal))
 
 
 def _texts(world: SimpleEnvironment, method: str) -> tuple[str, ...] | None:

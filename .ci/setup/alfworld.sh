@@ -12,4 +12,4 @@ for package in fast_downward_textworld jericho; do
     .venv/bin/pip wheel --quiet --no-deps --wheel-dir "$wheels" "$package"
 done
 echo "Installing alfworld"
-.venv/bin/pip install --quiet "$wheels"/*.whl 'alfworld>=0.4.2'
+.venv/bin/pip install --quiet "$wheels"/*.whl --editable '.[alfworld]'

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -36,24 +37,27 @@ class Job:
         """Its id in rows and events."""
         self._scope = anyio.CancelScope()
         self._ended = anyio.Event()
-        self._result: Row | Exception = UsageError(CLOSED)
+        self._row: Future[Row] = Future()
+        """Any thread can wait on this."""
 
     def cancel(self) -> None:
         """Stop it. Its row then says `interrupted`, and what it had spent."""
         self._scope.cancel()
 
     def done(self) -> bool:
-        return self._ended.is_set()
+        return self._row.done()
 
     async def result(self) -> Row:
         """Wait for its row. Cancelling this wait leaves the episode running."""
         await self._ended.wait()
-        return self._row()
+        return self._row.result()
 
-    def _row(self) -> Row:
-        if isinstance(self._result, Exception):
-            raise self._result
-        return self._result
+    def _end(self, result: Row | Exception) -> None:
+        if isinstance(result, Exception):
+            self._row.set_exception(result)
+        else:
+            self._row.set_result(result)
+        self._ended.set()
 
 
 class LiveRuntime:
@@ -128,10 +132,9 @@ class LiveRuntime:
         except Exception as failure:
             error = failure
         finally:
-            job._result = outcomes[0].row if outcomes else error or self._unplayed(world, spec)
-            job._ended.set()
             self._open_jobs -= 1
             self._environments.give_back(warm)
+            job._end(outcomes[0].row if outcomes else error or self._unplayed(world, spec))
 
     def _unplayed(self, world: World, spec: EpisodeSpec) -> Row | Fault:
         """The row of an episode that was cancelled while it waited."""

@@ -91,6 +91,11 @@ class Forgetful(Counter):
         pass
 
 
+class Muddled(Counter):
+    def step(self, action):
+        return jevloop.Observation("over", True)
+
+
 class Wordy(Counter):
     def valid_actions(self):
         return "up, down"
@@ -98,7 +103,11 @@ class Wordy(Counter):
 
 @pytest.mark.parametrize(
     ("env", "message"),
-    [(Forgetful, "Forgetful.step returned None"), (Wordy, "Wordy.valid_actions returned 'up")],
+    [
+        (Forgetful, "Forgetful.step returned None"),
+        (Wordy, "Wordy.valid_actions returned 'up"),
+        (Muddled, "effect is an Effect"),
+    ],
 )
 def test_a_wrong_return_stops_the_run_and_names_the_method(tmp_path, env, message):
     end, _ = run(tmp_path, env)
