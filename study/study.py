@@ -161,9 +161,12 @@ class Study:
         siblings = TasksTable.model_fields if kind == "environment" else ()
         settings = validate(part_type.settings_type, table, place, self._folder, siblings)
         try:
-            return part_type(settings)
+            part = part_type(settings)
         except Exception as error:
             raise UsageError(f"{place}: {describe(error)}") from None
+        if getattr(part, "settings", None) is not settings:
+            raise UsageError(f"{place}: {name}'s __init__ must call super().__init__(settings)")
+        return part
 
     def _protocol_parts(
         self, environment: AnyEnvironment, chosen: dict[str, Any]

@@ -38,7 +38,12 @@ class World:
 
     def tasks(self) -> Iterator[Task]:
         try:
-            yield from self.environment.tasks(self.table.seeds)
+            for task in self.environment.tasks(self.table.seeds):
+                if not isinstance(task, Task):
+                    raise UsageError(
+                        f"tasks() gave {task!r:.60}; it must give jevloop.Task objects"
+                    )
+                yield task
         except Exception as error:
             raise UsageError(f"tasks.{self.index} ({self.env}): {describe(error)}") from None
 

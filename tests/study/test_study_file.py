@@ -4,6 +4,7 @@ from jevloop.runtime.faults import UsageError
 from jevloop.study.frozen import freeze
 from jevloop.study.seeds import format_seeds, parse_seeds
 from jevloop.study.study import Study, load_study
+from tests.support.corridor import Corridor, corridor_table
 
 STUDY = """\
 name = "café"
@@ -162,3 +163,21 @@ def test_a_study_survives_being_saved(tmp_path):
 
 def test_seeds_are_written_as_ranges():
     assert format_seeds(parse_seeds("7; 1..3, 4 ,9–10")) == "1-4,7,9-10"
+
+
+class GivesText(Corridor):
+    def tasks(self, seeds):
+        return ["a task"]
+
+
+class SkipsSuper(Corridor):
+    def __init__(self, settings):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("name", "fix"), [("GivesText", "must give jevloop.Task"), ("SkipsSuper", "must call super")]
+)
+def test_a_mistake_in_a_users_class_is_named(name, fix):
+    with pytest.raises(UsageError, match=fix):
+        freeze(Study(corridor_table(tasks={"env": f"tests.study.test_study_file:{name}"})))
