@@ -7,10 +7,13 @@ from hashlib import blake2b
 from itertools import permutations
 
 from jevloop.policies.eligibility import MOST_OPTIONS
-from jevloop.policies.plan import Option
+from jevloop.policies.levels import Style
+from jevloop.policies.plan import Option, Step
 from jevloop.policies.text import cut_middle
 
 RECENT_ACTIONS = 5
+MOVE_ON = -1
+"""In a menu of option indexes: the harness's own option, which runs nothing."""
 MOST_SHOWN = MOST_OPTIONS + 1
 """A full menu, and one option written by the harness."""
 
@@ -76,7 +79,28 @@ def read_pick(scores: Sequence[float], count: int) -> Pick | None:
     return Pick(probabilities.index(best), confidence, probabilities)
 
 
-def seeded_order(count: int, seed: str) -> tuple[int, ...]:
-    """A uniform shuffle of `range(count)` that is the same in every process."""
-    orders = _ORDERS[count]
-    return orders[int.from_bytes(blake2b(seed.encode(), digest_size=8).digest()) % len(orders)]
+def shuffled(menu: Sequence[int], episode: str, nth: int) -> tuple[int, ...]:
+    """The order for an episode's nth decision: uniform, and the same in every process."""
+    orders = _ORDERS[len(menu)]
+    draw = int.from_bytes(blake2b(f"{episode}#{nth}".encode(), digest_size=8).digest())
+    return tuple([menu[position] for position in orders[draw % len(orders)]])
+
+
+def decision_for(
+    task: str,
+    actions: Sequence[str],
+    observation: str,
+    step: Step,
+    order: Sequence[int],
+    style: Style,
+) -> Decision:
+    """What Jev is shown of `step`, given its options' indexes in `order`."""
+    options = [_way_out(step, style) if i == MOVE_ON else step.options[i] for i in order]
+    recent = tuple(actions[-RECENT_ACTIONS:])
+    return Decision(task, step.subgoal or "", recent, observation, tuple(options))
+
+
+def _way_out(step: Step, style: Style) -> Option:
+    if style is Style.COMPOSE:
+        return Option("stop here", "nothing more is needed for this subgoal")
+    return Option("the condition holds, move on", step.until)

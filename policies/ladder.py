@@ -7,11 +7,10 @@
 
 from typing import TypeVar
 
-from jevloop.policies.decision import RECENT_ACTIONS, Decision, Pick, seeded_order
+from jevloop.policies.decision import MOVE_ON, Pick, decision_for, shuffled
 from jevloop.policies.eligibility import MOST_OPTIONS, first_menu, flaw_in_first_step, open_options
 from jevloop.policies.levels import Level, Picker, Style
 from jevloop.policies.moves import (
-    MOVE_ON,
     Act,
     AskJev,
     CallFrontier,
@@ -22,11 +21,10 @@ from jevloop.policies.moves import (
     Why,
 )
 from jevloop.policies.parsing import BadReply, parse_plan
-from jevloop.policies.plan import Option, Plan, Step
+from jevloop.policies.plan import Plan, Step
 from jevloop.policies.world import Effect, Limits, Observation, Rules, Validity
 
 BAD_REPLIES_ALLOWED = 2
-STOP_HERE = Option("stop here", "nothing more is needed for this subgoal")
 
 _HAND_BACK_AFTER = {
     Effect.INVALID: Why.INVALID,
@@ -163,27 +161,12 @@ class Ladder:
             return self._run(choice, "frontier") if choice in menu else self._call(Why.STALE)
         if not level.rate_admits(self._decisions):
             return self._without_jev(Why.RATE)
-        shuffle = seeded_order(len(menu), f"{self._seed}#{self._decisions}")
-        order = tuple([menu[position] for position in shuffle])
+        order = shuffled(menu, self._seed, self._decisions)
         if level.picker is Picker.CHANCE:
             return self._take(order[0])
-        return AskJev(self._decision(order), self._step_index, order, self._step.choice)
-
-    def _decision(self, order: tuple[int, ...]) -> Decision:
-        step = self._step
-        options = [self._way_out() if index == MOVE_ON else step.options[index] for index in order]
-        return Decision(
-            task=self._instruction,
-            subgoal=step.subgoal or "",
-            recent_actions=tuple(self.actions[-RECENT_ACTIONS:]),
-            observation=self.observation.text,
-            options=tuple(options),
-        )
-
-    def _way_out(self) -> Option:
-        if self._level.style is Style.COMPOSE:
-            return STOP_HERE
-        return Option("the condition holds, move on", self._step.until)
+        step, observed = self._step, self.observation.text
+        decision = decision_for(self._instruction, self.actions, observed, step, order, level.style)
+        return AskJev(decision, self._step_index, order, step.choice)
 
     def _take(self, index: int) -> Move:
         if index != MOVE_ON:

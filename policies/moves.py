@@ -17,9 +17,6 @@ Ending = Literal[
     "protocol_error",
 ]
 
-MOVE_ON = -1
-"""In a menu of option indexes: the harness's own option, which runs nothing."""
-
 
 class Why(StrEnum):
     """Why the frontier is called."""

@@ -4,8 +4,9 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from jevloop.policies.decision import MOVE_ON
 from jevloop.policies.levels import Picker, parse_level
-from jevloop.policies.moves import MOVE_ON, Fate, Why
+from jevloop.policies.moves import Fate, Why
 from jevloop.policies.text import cut_middle
 from jevloop.report.traces import Menu, Move, Try, Turn
 from jevloop.report.wording import listed, plural

@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
-from jevloop.policies.decision import RECENT_ACTIONS, Decision, seeded_order
-from jevloop.policies.ladder import STOP_HERE
+from jevloop.policies.decision import Decision, decision_for, shuffled
 from jevloop.policies.levels import Style, parse_level
-from jevloop.policies.moves import MOVE_ON
 from jevloop.policies.parsing import BadReply, parse_plan
-from jevloop.policies.plan import Option, Plan, Step
+from jevloop.policies.plan import Plan, Step
 from jevloop.runtime.events import Acted, Decided, EpisodeEnded, EpisodeStarted, Event, Replied
 from jevloop.runtime.faults import UsageError
 from jevloop.runtime.jsonl import EVENTS, read_lines
@@ -145,28 +143,16 @@ class Try:
         self._observation = action["observation"]
 
     def _shuffled(self, options: tuple[int, ...]) -> tuple[int, ...]:
-        shuffle = seeded_order(len(options), f"{self.row['episode']}#{self._menus_seen + 1}")
-        return tuple(options[position] for position in shuffle)
+        return shuffled(options, self.row["episode"], self._menus_seen + 1)
 
     def _menu(self, step: Step, order: tuple[int, ...], answer: Decided | None = None) -> Menu:
         self._menus_seen += 1
-        decision = Decision(
-            task=self.instruction,
-            subgoal=step.subgoal or "",
-            recent_actions=tuple(self._actions[-RECENT_ACTIONS:]),
-            observation=self._observation,
-            options=tuple(self._option(step, index) for index in order),
+        decision = decision_for(
+            self.instruction, self._actions, self._observation, step, order, self._style
         )
         choice = order.index(step.choice) if step.choice in order else None
         fresh = not any(move.action for move in self.turns[-1].moves)
         return Menu(decision, order, choice, fresh, answer)
-
-    def _option(self, step: Step, index: int) -> Option:
-        if index != MOVE_ON:
-            return step.options[index]
-        if self._style is Style.COMPOSE:
-            return STOP_HERE
-        return Option("the condition holds, move on", step.until)
 
 
 class OpenTries:
