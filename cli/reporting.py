@@ -2,7 +2,8 @@
 
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -49,7 +50,8 @@ def lay_out(pieces: Iterable["Piece"], form: str, out: Path | None = None) -> No
     from jevloop.report.terminal import print_pieces
 
     if out is None:
-        print_pieces(pieces, sys.stdout)
+        with _writing("the output"):
+            print_pieces(pieces, sys.stdout)
     else:
         print_pieces(pieces, text := io.StringIO())
         write(text.getvalue(), out)
@@ -58,17 +60,23 @@ def lay_out(pieces: Iterable["Piece"], form: str, out: Path | None = None) -> No
 def write(text: str, out: Path | None = None) -> None:
     """Write UTF-8, whatever the locale."""
     data = text.encode(errors="replace")
-    try:
+    with _writing(out or "the output"):
         if out is None:
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
         else:
             out.parent.mkdir(parents=True, exist_ok=True)
             out.write_bytes(data)
-    except BrokenPipeError:
+
+
+@contextmanager
+def _writing(where: object) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # as after `| head`, which is no error
         raise
     except OSError as error:
-        raise UsageError(f"cannot write {out or 'the output'}: {error.strerror}") from None
+        raise UsageError(f"cannot write {where}: {error.strerror}") from None
 
 
 def refuse_to_overwrite(out: Path, inputs: Iterable[Path]) -> None:

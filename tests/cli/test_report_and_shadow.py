@@ -1,4 +1,6 @@
 import json
+import subprocess
+from pathlib import Path
 
 import anyio
 import pytest
@@ -6,7 +8,7 @@ import pytest
 from jevloop.runtime.faults import Fault, Reach
 from tests.support.made_up_rows import arm, write_csv
 from tests.support.scripted import TASTE, Taste
-from tests.support.studies import jevloop, rows, run_table, table
+from tests.support.studies import JEVLOOP, jevloop, rows, run_table, table
 
 pytestmark = pytest.mark.slow
 
@@ -75,6 +77,15 @@ def test_answers_outlive_a_stop_and_are_not_asked_for_again(run, tmp_path):
 def test_a_run_with_no_menus_is_refused(run):
     result = jevloop("shadow", run, "--level", "plain")
     assert (result.returncode, "holds no menu at plain" in result.stderr) == (2, True)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+@pytest.mark.parametrize("form", ["table", "json"])
+def test_a_full_disk_is_one_line(run, form):
+    with Path("/dev/full").open("w") as full:
+        command = [JEVLOOP, "report", run, "--format", form]
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.stderr == "error: cannot write the output: No space left on device\n"
 
 
 def test_out_picks_its_format_and_never_overwrites_results(run, tmp_path):
