@@ -53,7 +53,7 @@ class Splitter:
             data = data[end + 1 :]
         if start < 0:
             start = data.rfind(self._mark[:1], -len(self._mark))
-        unfinished = data[start:] if 0 <= start > len(data) - _LONGEST_MESSAGE else b""
-        may_be_message = self._mark.startswith(unfinished[: len(self._mark)])
-        self._held = unfinished if may_be_message else b""
+        rest = data[start:] if start >= 0 else b""
+        may_be_message = self._mark.startswith(rest[: len(self._mark)])
+        self._held = rest if may_be_message and len(rest) < _LONGEST_MESSAGE else b""
         yield data[: len(data) - len(self._held)]

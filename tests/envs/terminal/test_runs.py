@@ -185,11 +185,13 @@ def test_bubblewrap_ends_with_a_killed_run(bubblewrap, task, out):
     assert jevloop("clean", out).stdout == "Leftovers removed: 1\n"
 
 
-@pytest.mark.parametrize("stop", [press_ctrl_c, kill])
-def test_a_build_ends_with_its_run(podman, tmp_path, out, stop):
+@pytest.mark.parametrize(
+    ("sandbox", "stop"), [("ssh", press_ctrl_c), ("podman", kill)], indirect=["sandbox"]
+)
+def test_a_build_ends_with_its_run(sandbox, tmp_path, out, stop):
     sleep, working = long_sleep(), working_containers()
     task = shells.write_task(tmp_path / "task", dockerfile=f"RUN {sleep}")
-    process = start_stuck({"path": task, **podman}, out, sleep)
+    process = start_stuck({"path": task, **sandbox}, out, sleep)
     building = working_containers() - working
     stop(process)
     assert building

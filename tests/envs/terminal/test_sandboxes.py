@@ -73,6 +73,17 @@ env = { A = "${COLOUR}", B = "${OPENAI_API_KEY:-none}" }"""
         await shells.eventually(lambda: not shells.processes_naming(subject.host.run_id))
 
 
+@on("docker", "ssh")
+async def test_a_dockerfile_is_built_in_place_of_an_image_on_request(sandbox, tmp_path):
+    word = secrets.token_hex(8)
+    dockerfile = f"LABEL once={word}\nCOPY data /"
+    task = shells.write_task(tmp_path, 'docker_image = "missing.invalid/x"', dockerfile=dockerfile)
+    (task / "environment" / "data").write_text(word * 100_000)
+    async with shells.shell(path=task, build=True, **sandbox) as session:
+        assert await output(session, "wc -c </data; tail -c 16 /data") == f"1600000\n{word}"
+    shells.podman("image", "prune", "--all", "--force", "--filter", f"label=once={word}")
+
+
 @on("podman", "bubblewrap")
 async def test_sixteen_shells_do_not_see_each_other(sandbox, task):
     await sixteen_shells(path=task, **sandbox)
