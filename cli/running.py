@@ -63,4 +63,9 @@ def _print_report(out: Path) -> None:
     from jevloop.report.build import build_report
     from jevloop.report.terminal import print_summary
 
-    print_summary(build_report([out]))
+    try:
+        print_summary(build_report([out]))
+    except OSError as error:  # the run itself is safe, and its exit code should say how it went
+        tell(
+            f"cannot print the report ({error.strerror}); see: jevloop report {shlex.quote(str(out))}"
+        )

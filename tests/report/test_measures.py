@@ -3,14 +3,11 @@ import pytest
 from jevloop.report.build import build_report
 from jevloop.runtime.faults import UsageError
 from tests.support.made_up_rows import arm, group_of, report_of, write_csv
-from tests.support.needs import ROOT
-
-PUBLISHED = ROOT.parent / "shared/data/published/terminal-bench-v3.csv"
+from tests.support.needs import shared_data
 
 
-@pytest.mark.skipif(not PUBLISHED.exists(), reason="JevAny's figures are not in this repository")
 def test_the_published_figures():
-    report = build_report(PUBLISHED)
+    report = build_report(shared_data("published/terminal-bench-v3.csv"))
     (cell,) = report.cells
     assert (cell.baseline_success, cell.success, cell.claim) == (1 / 6, 3 / 6, "demo")
     saved = {"calls": 0.090, "tokens": 0.060, "cost": 0.069, "time": 0.015}
