@@ -2,6 +2,7 @@
 
 A figure is the CPU of a player's whole process tree: Python, Playwright's driver and Chromium.
 The sites' servers are left out. The players take turns, and must end each step at one address.
+"blind" is Playwright acting and observing nothing: what the pages cost whoever drives them.
 Installs browsergym-core and Gitea into the test cache.
 """
 
@@ -23,6 +24,7 @@ from tests.support.needs import CACHE, ROOT
 from tests.support.websites import Website
 
 BROWSERGYM = "browsergym-core==0.14.3"
+PLAYERS = ("blind", "jevloop", "BrowserGym")
 ROUNDS = 2
 
 Step = tuple[str, str, str, str]
@@ -78,14 +80,17 @@ def shop_page() -> str:
 class Player:
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         self._process = process
+        self._counted_s = 0.0
         self.url = self._reply()
 
-    def step(self, step: Step) -> float:
-        """The CPU seconds that it took."""
-        before = self._cpu_s()
+    def step(self, step: Step) -> None:
         print(json.dumps(step), file=self._process.stdin, flush=True)
         self.url = self._reply()
-        return self._cpu_s() - before
+
+    def lap_s(self) -> float:
+        """CPU since the last lap, so that what a page does after a step has returned counts too."""
+        before, self._counted_s = self._counted_s, self._cpu_s()
+        return self._counted_s - before
 
     def _reply(self) -> str:
         assert self._process.stdout is not None
@@ -100,7 +105,8 @@ class Player:
 
 
 @contextmanager
-def player(name: str, python: Path | str, url: str) -> Iterator[Player]:
+def player(name: str, url: str) -> Iterator[Player]:
+    python = browsergym_python() if name == "BrowserGym" else sys.executable
     chromium = find_executable(BrowserSettings()) or sys.exit("put a Chromium on PATH")
     command = [python, "-m", "benchmarks.browser_players", name, url, chromium, *FLAGS]
     pipe = subprocess.PIPE
@@ -122,25 +128,32 @@ def compare(site: str, url: str, first: Sequence[Step], tour: Sequence[Step]) ->
     spent: Counter[tuple[str, str]] = Counter()
     steps: Counter[str] = Counter()
     with ExitStack() as stack:
-        ours = stack.enter_context(player("jevloop", sys.executable, url))
-        theirs = stack.enter_context(player("BrowserGym", browsergym_python(), url))
+        players = {name: stack.enter_context(player(name, url)) for name in PLAYERS}
         for step in (*first, *tour):  # to warm caches
-            ours.step(step), theirs.step(step)
+            take(step, players)
         for step in [*tour] * ROUNDS:
-            before = ours.url
-            costs = {"jevloop": ours.step(step), "BrowserGym": theirs.step(step)}
-            assert ours.url == theirs.url, f"after {step}: {ours.url} against {theirs.url}"
-            for kind in ("all steps", "on a page" if ours.url == before else "loading a page"):
+            before = players["jevloop"].url
+            costs = take(step, players)
+            stayed = players["jevloop"].url == before
+            for kind in ("all steps", "on a page" if stayed else "loading a page"):
                 steps[kind] += 1
                 spent.update({(kind, name): cost for name, cost in costs.items()})
     for kind, count in sorted(steps.items()):
-        mine, gym = (1000 * spent[kind, name] / count for name in ("jevloop", "BrowserGym"))
-        print(f"{site:6} {kind:15} {count:5} {mine:10.0f} {gym:13.0f}    1/{gym / mine:.1f}")
+        blind, ours, gym = (1000 * spent[kind, name] / count for name in PLAYERS)
+        print(f"{site:6}{kind:15}{count:6}{blind:8.0f}{ours:9.0f}{gym:12.0f}    1/{gym / ours:.1f}")
+
+
+def take(step: Step, players: dict[str, Player]) -> dict[str, float]:
+    for one in players.values():
+        one.step(step)
+    urls = {one.url for one in players.values()}
+    assert len(urls) == 1, f"after {step} the players are at {urls}"
+    return {name: one.lap_s() for name, one in players.items()}
 
 
 def main() -> None:
     subprocess.run(["bash", ".ci/setup/gitea.sh"], cwd=ROOT, check=True)
-    print(f"{'site':6} {'':15} {'steps':>5} {'jevloop ms':>10} {'BrowserGym ms':>13}    ratio")
+    print("CPU ms a step         steps   blind  jevloop  BrowserGym    jevloop / BrowserGym")
     with Website({"/": shop_page()}) as shop:
         compare("shop", shop.url, (), SHOP_TOUR)
     with (

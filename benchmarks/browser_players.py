@@ -11,6 +11,21 @@ import sys
 from typing import Any
 
 
+def play_blind(url: str, executable: str, flags: list[str]) -> None:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=executable, args=flags).new_page()
+        page.goto(url)
+        print(page.url, flush=True)
+        for line in sys.stdin:
+            verb, role, name, text = json.loads(line)
+            target: Any = page.get_by_role(role, name=name).first
+            target.fill(text) if verb == "type" else getattr(target, verb)()
+            page.wait_for_load_state()
+            print(page.url, flush=True)
+
+
 def play_jevloop(url: str, executable: str, flags: list[str]) -> None:
     import anyio
 
@@ -78,5 +93,5 @@ def play_browsergym(url: str, executable: str, flags: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    player = {"jevloop": play_jevloop, "BrowserGym": play_browsergym}[sys.argv[1]]
-    player(sys.argv[2], sys.argv[3], sys.argv[4:])
+    players = {"blind": play_blind, "jevloop": play_jevloop, "BrowserGym": play_browsergym}
+    players[sys.argv[1]](sys.argv[2], sys.argv[3], sys.argv[4:])

@@ -59,7 +59,7 @@ class Traffic:
             self._ended(request)
 
     def _began(self, request: "Request") -> None:
-        if request.resource_type in _AWAITED and _kind(request) not in self._endless:
+        if _is_awaited(request) and _kind(request) not in self._endless:
             self._pending[request] = _frame_of(request)
 
     def _answered(self, response: "Response") -> None:
@@ -85,6 +85,12 @@ class Traffic:
     def _ended(self, request: "Request") -> None:
         self._pending.pop(request, None)
         self._changed.set()
+
+
+def _is_awaited(request: "Request") -> bool:
+    # A shared worker's script is announced with hardly any headers, and its end never is.
+    starts_worker = request.resource_type == "script" and "user-agent" not in request.headers
+    return request.resource_type in _AWAITED and not starts_worker
 
 
 def _kind(request: "Request") -> str:

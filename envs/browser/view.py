@@ -9,7 +9,7 @@ from jevloop.envs.browser.sites import Sites
 _NAMED = re.compile(r"""(?:([a-z]+)\s*:?\s*)?(["'“])(.*)["'”]""", re.DOTALL | re.IGNORECASE)
 # Whoever has not seen a page yet cannot know which of these its author chose.
 _LOOK_ALIKE = (
-    {"link", "button", "menuitem", "tab", "option", "treeitem", "clickable"},
+    {"link", "button", "menuitem", "tab", "option", "treeitem", "combobox", "clickable"},
     {"textbox", "searchbox", "combobox", "spinbutton"},
     {"checkbox", "switch", "menuitemcheckbox"},
 )
@@ -53,7 +53,7 @@ class View:
 
     def _find_named(self, role: str, name: str) -> Element:
         wanted = folded(name.replace('\\"', '"'))
-        alike = next((roles for roles in _LOOK_ALIKE if role in roles), {role})
+        alike = {role}.union(*(roles for roles in _LOOK_ALIKE if role in roles))
         candidates = [e for e in self.elements.values() if not role or e.role in alike]
         found = [e for e in candidates if folded(e.name) == wanted]
         # A tab's name often ends in a count, as in "Issues 3".
