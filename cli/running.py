@@ -66,6 +66,4 @@ def _print_report(out: Path) -> None:
     try:
         print_summary(build_report([out]))
     except OSError as error:  # the run itself is safe, and its exit code should say how it went
-        tell(
-            f"cannot print the report ({error.strerror}); see: jevloop report {shlex.quote(str(out))}"
-        )
+        tell(f"cannot print the report: {error.strerror}. `jevloop report` can, later")

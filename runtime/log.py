@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import structlog
 from structlog.typing import EventDict
@@ -28,18 +28,20 @@ class NoSink:
 
 class _Recorder(structlog.BoundLoggerBase):
     def record(self, event: Event) -> None:
-        self._proxy_to_logger("write", **event)
+        (line,), _ = self._process_event("write", None, cast(dict[str, Any], event))
+        self._logger.write(line)
 
 
 def _render(_sink: Sink, _method: str, fields: EventDict) -> bytes:
-    return to_line({"ts": round(time.time(), 6), "event": fields["event"], **fields})
+    fields["ts"] = time.time_ns() // 1000 / 1e6
+    return to_line(fields)
 
 
 class EventLog:
     """A run's events. It has its own processors and leaves structlog's global set-up alone."""
 
     def __init__(self, sink: Sink, on_warning: Callable[[str], None] | None = None) -> None:
-        self._recorder = _Recorder(sink, [_render], {})
+        self._recorder = _Recorder(sink, [_render], {"ts": None, "event": None})  # these come first
         self.tell = on_warning or (lambda _: None)
 
     def emit(self, event: Event) -> None:

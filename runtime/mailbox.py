@@ -1,6 +1,7 @@
 """Actors: a bounded mailbox, a one-shot slot for each reply, and handlers that never queue."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar, cast
@@ -122,6 +123,11 @@ class Actor(ABC, Generic[RequestT, ReplyT]):
 class ConcurrentActor(Actor[RequestT, ReplyT]):
     """Gives each request a task of its own, so that a slow one never holds up the mailbox."""
 
+    def __init__(self, mailbox_size: int) -> None:
+        super().__init__(mailbox_size)
+        self._idle: list[anyio.Event] = []
+        self._handed: deque[Letter[RequestT, ReplyT]] = deque()
+
     @abstractmethod
     async def handle(self, request: RequestT) -> ReplyT: ...
 
@@ -137,19 +143,36 @@ class ConcurrentActor(Actor[RequestT, ReplyT]):
 
     async def _dispatch(self, handlers: TaskGroup) -> None:
         while True:
-            handlers.start_soon(self._answer, await self._next_letter(), name=type(self).__name__)
+            letter = await self._next_letter()
+            if self._idle:
+                self._handed.append(letter)
+                self._idle.pop().set()
+            else:
+                handlers.start_soon(self._keep_answering, letter, name=type(self).__name__)
 
-    async def _answer(self, letter: Letter[RequestT, ReplyT]) -> None:
-        if letter.abandoned:
-            return
-        letter.request.trace.stopwatch.resume()
+    async def _keep_answering(self, letter: Letter[RequestT, ReplyT]) -> None:
+        """A handler stays for further requests until one is cancelled: waking beats starting."""
         with anyio.CancelScope() as scope:
-            letter.on_abandon = scope.cancel
-            try:
-                letter.answer(await self.handle(letter.request))
-            except Exception as error:
-                letter.fail(error)
-        letter.closed.set()
+            while True:
+                if not letter.abandoned:
+                    await self._answer(letter, scope)
+                if scope.cancel_called:
+                    return
+                del letter  # or an idle handler would keep a whole episode alive
+                self._idle.append(woken := anyio.Event())
+                await woken.wait()
+                letter = self._handed.popleft()
+
+    async def _answer(self, letter: Letter[RequestT, ReplyT], scope: anyio.CancelScope) -> None:
+        letter.request.trace.stopwatch.resume()
+        letter.on_abandon = scope.cancel
+        try:
+            letter.answer(await self.handle(letter.request))
+        except Exception as error:
+            letter.fail(error)
+        finally:
+            letter.on_abandon = None
+            letter.closed.set()
 
 
 AnyActor = Actor[Any, Any]

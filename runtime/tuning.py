@@ -7,4 +7,4 @@ def tune_garbage_collector() -> None:
     """Thousands of suspended episodes make a full collection long, and it finds little."""
     gc.collect()
     gc.freeze()
-    gc.set_threshold(20_000, 10, 50)
+    gc.set_threshold(100_000, 10, 10)

@@ -25,7 +25,7 @@ Play = Callable[[EpisodeSpec, Callable[[Outcome], None]], Awaitable[None]]
 LOOKAHEAD = 64
 """How many episodes of a world may wait for locks before no more are drawn."""
 STARTS_AT_ONCE = 64
-"""Opening thousands of sessions in one turn of the loop would stall every timer."""
+"""Plus half of those running: opening thousands of sessions at once would stall every timer."""
 GIVEN_UP_TO_STOP = 25
 """So that a broken verifier is not paid for three times over the whole sample."""
 _LOOK_AGAIN_S = 0.5
@@ -75,7 +75,7 @@ class Scheduler:
     # Admission
 
     def _admit(self) -> None:
-        self._starts_left = STARTS_AT_ONCE
+        self._starts_left = STARTS_AT_ONCE + self._slots.running // 2
         for lane in self._lanes:
             self._start_begun(lane)
         while drawable := [lane for lane in self._lanes if self._may_draw(lane)]:

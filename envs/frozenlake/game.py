@@ -8,7 +8,7 @@ import anyio
 import gymnasium
 from pydantic import Field, field_validator
 
-from jevloop.envs.frozenlake.lake import Lake, can_be_crossed, lake_of, seeded_map
+from jevloop.envs.frozenlake.lake import Lake, Position, can_be_crossed, lake_of, seeded_map
 from jevloop.envs.grid import MOVES, GridGame, GridRules, GridSession
 from jevloop.policies.world import Effect, Observation, Task
 from jevloop.runtime.log import Trace
@@ -88,9 +88,12 @@ class FrozenLake(GridGame[LakeSettings]):
 
 
 class _LakeSession(GridSession):
+    board: Position
+
     def __init__(self, settings: LakeSettings, seed: int) -> None:
         self._settings = settings
         self._seed = seed
+        self._game: gymnasium.Env[int, int] | None = None
 
     async def start(self) -> Observation:
         settings = self._settings
@@ -99,11 +102,11 @@ class _LakeSession(GridSession):
             self._lake = await anyio.to_thread.run_sync(self._find_lake)
         else:
             self._lake = self._find_lake()
-        # The copy shares the transition table, which never changes.
-        self._game: gymnasium.Env[int, int] = copy.copy(self._lake.game)
-        state, _ = self._game.reset(seed=self._seed)
-        self.board = position = self._lake.position(int(state))
-        return Observation(position.text, data=position)
+        if settings.slippery:
+            self._game = copy.copy(self._lake.game)  # shares the table, which never changes
+            self._game.reset(seed=self._seed)
+        self.board = self._lake.start
+        return Observation(self.board.text, data=self.board)
 
     def _find_lake(self) -> Lake:
         settings = self._settings
@@ -111,10 +114,13 @@ class _LakeSession(GridSession):
         return lake_of(rows, settings.success_rate if settings.slippery else 1.0)
 
     def move(self, move: str) -> Observation:
-        state, _, terminal, _, _ = self._game.step(list(MOVES).index(move))
-        before, self.board = self.board, (position := self._lake.position(int(state)))
-        if terminal and not position.won:
+        before = self.board
+        if self._game is None:  # on firm ice gymnasium's table holds one outcome: nothing to draw
+            self.board = before.after(move)
+        else:
+            self.board = self._lake.position(int(self._game.step(list(MOVES).index(move))[0]))
+        if self.board.letter == "H":
             effect = Effect.SETBACK
         else:
-            effect = Effect.NO_EFFECT if position == before else Effect.OK
-        return Observation(position.text, effect, bool(terminal), position)
+            effect = Effect.NO_EFFECT if self.board is before else Effect.OK
+        return Observation(self.board.text, effect, self.board.letter in "HG", self.board)

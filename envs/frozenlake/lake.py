@@ -70,6 +70,7 @@ class Lake:
             for state in self.game.P
         ]
         self._positions: dict[int, Position] = {}
+        self.start = self.position("".join(rows).index("S"))
 
     def _cost(self, state: int, action: int, values: list[float]) -> float:
         outcomes = self.game.P[state][action]
@@ -89,7 +90,9 @@ class Lake:
 
     def position(self, state: int) -> "Position":
         if state not in self._positions:
-            self._positions[state] = Position(self, state, self._draw(state))
+            self._positions[state] = Position(
+                self, state, "".join(self.rows)[state], self._draw(state)
+            )
         return self._positions[state]
 
     def _draw(self, state: int) -> str:
@@ -111,6 +114,7 @@ class Position:
 
     lake: Lake
     state: int
+    letter: str
     text: str
 
     def __str__(self) -> str:
@@ -118,8 +122,7 @@ class Position:
 
     @property
     def won(self) -> bool:
-        row, column = divmod(self.state, self.lake.width)
-        return self.lake.rows[row][column] == "G"
+        return self.letter == "G"
 
     def after(self, move: str) -> "Position":
         outcomes = self.lake.game.P[self.state][_ACTION_NUMBERS[move]]
