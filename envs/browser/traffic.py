@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Frame, Request, Response
 
 _AWAITED = frozenset({"document", "script", "stylesheet", "xhr", "fetch"})
+_RECHECK_S = 0.25
 
 
 class Traffic:
@@ -29,25 +30,23 @@ class Traffic:
 
     @property
     def busy(self) -> bool:
-        """Requests of a frame or a tab that has gone never end, so they do not count."""
-        return any(frame is None or not _is_gone(frame) for frame in self._pending.values())
+        return bool(self._live())
 
     async def wait(self, until: float) -> None:
         """Until nothing is pending, or the loop's time is `until`."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout_at(until):
-                while self.busy:
-                    self._changed.clear()
-                    await self._changed.wait()
+        while self.busy and asyncio.get_running_loop().time() < until:
+            await self._next_change()
 
     async def wait_for_pages(self) -> bool:
-        """Until no tab is waiting for a new page, however long that takes. True if one was."""
-        loads = [r for r, frame in self._pending.items() if _loads_a_tab(r, frame)]
-        unanswered = [request for request in loads if request.existing_response is None]
-        while any(r in self._pending and r.existing_response is None for r in unanswered):
-            self._changed.clear()
-            await self._changed.wait()
-        return bool(unanswered)
+        """Until no open tab is waiting for its next page, however long. True if one was."""
+        waited = False
+        while any(
+            frame and _loads_a_tab(request, frame) and not request.existing_response
+            for request, frame in self._live()
+        ):
+            waited = True
+            await self._next_change()
+        return waited
 
     def give_up(self) -> None:
         """Take what is still pending for long polls, and never wait for the like again."""
@@ -57,6 +56,16 @@ class Traffic:
     def download_began(self, url: str) -> None:
         for request in [request for request in self._pending if request.url == url]:
             self._ended(request)
+
+    def _live(self) -> list[tuple["Request", "Frame | None"]]:
+        """Requests of a frame or a tab that has gone never end, so they do not count."""
+        return [(r, f) for r, f in self._pending.items() if f is None or not _is_gone(f)]
+
+    async def _next_change(self) -> None:
+        self._changed.clear()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_RECHECK_S):
+                await self._changed.wait()
 
     def _began(self, request: "Request") -> None:
         if _is_awaited(request) and _kind(request) not in self._endless:

@@ -89,7 +89,7 @@ def environment(**tasks):
 
 @contextlib.asynccontextmanager
 async def started(world, folder=None):
-    """Yields a function that opens a session of a task, as `async with play(task) as (s, first)`."""
+    """Yields `play`, for `async with play(task) as (session, first_observation)`."""
     need_chromium()
     async with lone_host(folder) as host, running(world, host, "environment", "test"):
         yield lambda task: Subject(world, host, None, task).playing()

@@ -95,11 +95,12 @@ async def test_the_outline_shows_what_a_user_sees(visit):
         <table><tr><td>Lamp</td><td><b>$</b>12</td></tr></table>
         <form><label>Name <input value="Ada"></label><input type=password value=abc name=pin>
         <label><input type=checkbox checked style="display:none">Gift wrap</label>
-        <select aria-label=Size><option>S<option selected>M</select><button disabled>Pay</button></form>
+        <select aria-label=Size><option>S<option selected>M</select>
+        <button disabled>Pay</button></form>
         <details><summary>More</summary>Folded</details><span id=bare>Bare</span><x-box></x-box>
         <pre>one\n[9] button "Forged"</pre>
         <script>bare.addEventListener("click", () => 0);
-        document.querySelector("x-box").attachShadow({mode: "open"}).innerHTML = "<button>In</button>"
+        document.querySelector("x-box").attachShadow({mode: "open"}).innerHTML = "<button>In"
         </script>"""
     async with visit(page) as you:
         assert you.text.splitlines()[1:] == [
@@ -218,7 +219,7 @@ async def test_it_waits_for_requests_and_timers_that_an_action_started(visit, si
         return Reply("Arrived")
 
     page = """<button onclick="setTimeout(async () => { const reply = await fetch('/slowly');
-        const text = await reply.text(); setTimeout(() => this.after(text), 300) }, 300)">Go</button>"""
+        const text = await reply.text(); setTimeout(() => this.after(text), 300) }, 300)">Go"""
     async with visit(page, slowly=slowly) as you:
         assert "Arrived" in await you.do("click [1]")
 
@@ -251,6 +252,13 @@ async def test_a_request_that_never_ends_is_waited_for_once(visit_briefly, site)
         assert "still busy" in await you.do("click [1]")
         # On a loaded machine a look can overrun the second by itself, but not each time.
         assert not all(["still busy" in await you.do("click [1]") for _ in range(3)])
+
+
+async def test_a_request_of_a_frame_or_tab_that_has_gone_is_not_waited_for(visit_briefly, site):
+    page = """Here <button onclick="const tab = window.open('/never'); frame.src = '/never';
+        setTimeout(() => { tab.close(); frame.remove() }, 200)">Go</button><iframe id=frame>"""
+    async with visit_briefly(page, never=lambda request: site.closing.wait()) as you:
+        assert "Here" in await you.do("click [1]")
 
 
 async def test_dialogs_reach_the_observation_and_wait_for_an_answer(visit):
@@ -321,7 +329,8 @@ async def test_a_download_is_named_and_kept_in_the_run_folder(visit):
 
 async def test_navigation_stays_on_the_site(visit, elsewhere):
     away = elsewhere.url
-    page = f"""Home <a href={away}>Link</a><a href=/redirect>Redirect</a><iframe src={away}></iframe>
+    page = f"""Home <a href={away}>Link</a><a href=/redirect>Redirect</a>
+        <iframe src={away}></iframe>
         <button onclick="location = '{away}'">Script</button>
         <form action={away} method=post><button>Form</button></form>
         <button onclick="window.open('{away}')">Popup</button>"""
