@@ -96,13 +96,13 @@ def measure(selector, episodes, moves):
 
 
 def compare(title, selector, episodes, moves, before_each=lambda: None):
-    print(f"{title}; {episodes} episodes of up to {moves} decisions")
+    print(f"{title}; {episodes} episodes, limits.actions = {moves}")
     slowest = None
     for name, keys in ARMS.items():
         before_each()
         rate, mean_batch = measure(selector | keys, episodes, moves)
         slowest = slowest or rate
-        print(f"  {name:22}{rate:9.1f} /s {rate / slowest:6.1f}x   mean batch {mean_batch:.1f}")
+        print(f"  {name:22}{rate:9.2f} /s {rate / slowest:6.1f}x   mean batch {mean_batch:.1f}")
 
 
 def compare_on_sglang(base_url, model, episodes):

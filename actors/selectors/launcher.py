@@ -26,6 +26,7 @@ GRACE_S = 10.0
 """How long the server has to stop by itself before it is killed."""
 LOG = "sglang.log"
 _POLL_S = 0.1
+_EXIT_S = 3.0
 _TAIL_BYTES = 8192
 _TETHER = Path(__file__).with_name("tether.py")
 _REFUSED = {
@@ -115,8 +116,13 @@ class LaunchedServer:
         try:
             with anyio.move_on_after(GRACE_S + 5):
                 await anyio.to_thread.run_sync(self._tether.wait, abandon_on_cancel=True)
+            # A killed worker takes a moment to let go of the GPU, which the next run may want.
+            with anyio.move_on_after(_EXIT_S), contextlib.suppress(OSError):
+                while True:
+                    os.killpg(self.pid, 0)
+                    await anyio.sleep(_POLL_S)
         finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
+            with contextlib.suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
             self._log.close()
 

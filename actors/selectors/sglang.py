@@ -99,6 +99,8 @@ class SGLang(BatchedSelector[SGLangSettings]):
         self._http = connect(self.base_url, self.settings, _KEY_VARIABLE)
         try:
             await self._meet_server(None)
+            if self.checkpoint is None:  # then nothing has shown yet that it is SGLang at all
+                await self.score_items([Item([0], [0], None)])
         finally:
             await self._http.close()
         return f"{self.base_url} serves {self.checkpoint or 'a model that it does not name'}"

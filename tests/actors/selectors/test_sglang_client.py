@@ -146,6 +146,10 @@ async def test_a_gateway_need_only_pass_on_scores(server, tmp_path):
     server.routes = {SCORE: server.routes[SCORE]}
     [scores] = await decide(selector(server, tokenizer=str(tmp_path)))
     assert scores.values
+    assert "does not name" in await selector(server, tokenizer=str(tmp_path)).probe()
+    server.routes = {}
+    with pytest.raises(Fault, match=r"Is selector\.base_url an SGLang server"):
+        await selector(server, tokenizer=str(tmp_path)).probe()
 
 
 async def test_the_probe_finds_a_wrong_tokenizer_or_key_and_scores_nothing(server):
