@@ -1,20 +1,18 @@
 """Work that all episodes, and all processes on this machine, should do once: making an image."""
 
-import fcntl
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import anyio
 
 from jevloop.runtime.faults import Fault, Reach, UsageError
+from jevloop.runtime.lock import in_turn
 
 _T = TypeVar("_T")
-_POLL_S = 0.1
 
 
 def cache_folder(name: str) -> Path:
@@ -40,7 +38,7 @@ class Once(Generic[_T]):
         async with self._turns[key]:
             if key not in self._results:
                 try:
-                    async with _file_lock(key):
+                    async with in_turn(_lock_file(key)):
                         self._results[key] = await make()
                 except Fault as fault:
                     if fault.reach is not Reach.EPISODE:
@@ -51,14 +49,5 @@ class Once(Generic[_T]):
         return result
 
 
-@asynccontextmanager
-async def _file_lock(key: str) -> AsyncIterator[None]:
-    path = cache_folder("locks") / hashlib.sha256(key.encode()).hexdigest()[:16]
-    with path.open("w") as file:
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await anyio.sleep(_POLL_S)
-        yield
+def _lock_file(key: str) -> Path:
+    return cache_folder("locks") / hashlib.sha256(key.encode()).hexdigest()[:16]
