@@ -50,6 +50,15 @@ class JevSelector(Actor[SelectRequest, Scores]):
             queued, base.open, base.answered, self._batches, mean, self._largest_batch
         )
 
+    async def ask(self, request: SelectRequest) -> Scores:
+        if not self._selector.inline:
+            return await super().ask(request)
+        (scores,) = await self._score([request])
+        self._answered += 1
+        if fault := self._stays_down(request, scores):
+            raise fault
+        return scores
+
     async def _dispatch(self, handlers: TaskGroup) -> None:
         waiting = self._waiting
         while True:
@@ -57,15 +66,12 @@ class JevSelector(Actor[SelectRequest, Scores]):
                 waiting.append(await self._next_letter())
             await self._slots.acquire()
             size = self._gather()
-            if size == len(waiting) < self._selector.max_batch and not self._selector.inline:
+            if size == len(waiting) < self._selector.max_batch:
                 await anyio.sleep(LINGER_S)
                 size = self._gather()
             batch = waiting[:size]
             del waiting[:size]
-            if self._selector.inline:
-                await self._answer(batch)
-            else:
-                handlers.start_soon(self._answer, batch)
+            handlers.start_soon(self._answer, batch)
 
     def _gather(self) -> int:
         """Take in what has arrived, and say how much of what is waiting fits in one request."""
@@ -83,7 +89,10 @@ class JevSelector(Actor[SelectRequest, Scores]):
                     self._begin(batch, scope)
                     answers = await self._score([letter.request for letter in batch])
                     for letter, scores in zip(batch, answers, strict=True):
-                        self._deliver(letter, scores)
+                        if fault := self._stays_down(letter.request, scores):
+                            letter.fail(fault)
+                        else:
+                            letter.answer(scores)
         except (Fault, UsageError) as fatal:
             for letter in batch:
                 letter.fail(fatal)
@@ -146,16 +155,14 @@ class JevSelector(Actor[SelectRequest, Scores]):
             raise Fault(f"the selector gave {len(answers)} answers to {len(requests)} decisions")
         return answers
 
-    def _deliver(self, letter: _Letter, scores: Scores) -> None:
-        usable = read_pick(scores.values, len(letter.request.decision.options)) is not None
+    def _stays_down(self, request: SelectRequest, scores: Scores) -> Fault | None:
+        """Count this answer; one failure too many gives the fault that stops the run."""
+        usable = read_pick(scores.values, len(request.decision.options)) is not None
         self._failures_in_a_row = 0 if usable else self._failures_in_a_row + 1
         if self._failures_in_a_row < FAILURES_TO_STOP:
-            letter.answer(scores)
-            return
-        letter.fail(
-            Fault(
-                f"the selector failed {FAILURES_TO_STOP} decisions in a row, and without it every "
-                f"level is only D0. The last failure: {scores.error or 'nonsense for scores'}",
-                Reach.RUN,
-            )
+            return None
+        return Fault(
+            f"the selector failed {FAILURES_TO_STOP} decisions in a row, and without it every "
+            f"level is only D0. The last failure: {scores.error or 'nonsense for scores'}",
+            Reach.RUN,
         )

@@ -18,7 +18,6 @@ class Overlap(Selector[SelectorSettings]):
 
     caveat = CAVEAT
     inline = True
-    max_batch = 256
 
     async def score(self, requests: Sequence[SelectRequest]) -> list[Scores]:
         return [self._score(request.decision) for request in requests]
