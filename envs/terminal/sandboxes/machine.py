@@ -13,6 +13,7 @@ import anyio
 from anyio.abc import Process as AnyioProcess
 
 from jevloop.envs.terminal.output import Excerpt
+from jevloop.envs.terminal.sandboxes.once import cache_folder
 from jevloop.runtime.faults import Fault
 
 CHUNK_BYTES = 2**16
@@ -92,7 +93,11 @@ class ThisMachine(Machine):
             # since a cancellation could come between the program's start and our hold on it.
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(
-                    argv, stderr=subprocess.STDOUT, start_new_session=True, pass_fds=pass_fds
+                    argv,
+                    stderr=subprocess.STDOUT,
+                    cwd=cache_folder("work"),  # podman leaves a file `oom` where it was started
+                    start_new_session=True,
+                    pass_fds=pass_fds,
                 )
         except OSError as error:
             raise Fault(f"cannot run {argv[0]}: {error.strerror}") from None
