@@ -5,11 +5,9 @@ as when a run begins, nothing is known of the site and it is reset.
 """
 
 import contextlib
-import fcntl
 import os
 import signal
 import subprocess
-from collections.abc import AsyncIterator
 from pathlib import Path
 
 import anyio
@@ -17,9 +15,10 @@ import anyio
 from jevloop.envs.browser.reachable import require_up
 from jevloop.envs.webarena.settings import ArenaSettings
 from jevloop.runtime.faults import Fault, Reach
+from jevloop.runtime.lock import in_turn
 from jevloop.runtime.log import Trace
 
-_POLL_S = 0.2
+_POLL_S = 1.0
 
 
 class Resets:
@@ -33,7 +32,7 @@ class Resets:
         mark = self._folder / f"{site}.clean"
         if command := self._settings.reset_for(site):
             self._folder.mkdir(parents=True, exist_ok=True)
-            async with _alone(self._folder / f"{site}.lock"):  # several readers may arrive at once
+            async with in_turn(self._folder / f"{site}.lock"):  # several readers may arrive at once
                 if not mark.exists():
                     await self._reset(site, url, command)
                     trace.note("site_reset", site=site)
@@ -79,17 +78,4 @@ async def _until_up(url: str) -> None:
     while True:
         with contextlib.suppress(Fault):
             return await require_up(url)
-        await anyio.sleep(5 * _POLL_S)
-
-
-@contextlib.asynccontextmanager
-async def _alone(path: Path) -> AsyncIterator[None]:
-    """A lock that holds across processes, and that the kernel frees if this one is killed."""
-    with path.open("wb") as file:
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await anyio.sleep(_POLL_S)
-        yield
+        await anyio.sleep(_POLL_S)

@@ -90,7 +90,12 @@ class Worker:
         log = EventLog(self._gate, lambda message: self._channel.post(wire.Warn(message)))
         study = Study(hello.study)
         fit_concurrency(study, log.warn)
-        folder = hello.folder if hello.folder.is_dir() else None  # another machine may lack it
+        folder = hello.folder if hello.folder.is_dir() else None
+        if folder is None:
+            log.warn(
+                f"{socket.gethostname()} cannot see {hello.folder}, so its worker keeps no "
+                "screenshots or exports, and shares no record of site resets"
+            )
         async with (
             open_runtime(
                 study, log=log, gate=self._gate, run_id=hello.run_id, folder=folder
