@@ -77,7 +77,7 @@ async def follow_walkthrough(situation: Situation, rules: ListedRules) -> Plan:
         _menu(action, () if rules.reserves(action) else others, chance)
         for action in walk[: situation.horizon]
     ]
-    return Plan(tuple(steps), f"{len(walk)} actions remain.", delegate=True)
+    return Plan(tuple(steps), f"Actions left: {len(walk)}.", delegate=True)
 
 
 def _menu(best: str, valid: Sequence[str], chance: random.Random) -> Step:

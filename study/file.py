@@ -1,6 +1,7 @@
 """Reading a study file and `--set` overrides into a plain table."""
 
 import codecs
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
@@ -12,6 +13,7 @@ from jevloop.runtime.faults import UsageError
 from jevloop.runtime.settings import fold_key, suggestion
 
 MOST_BYTES = 2**20
+_ODD_SPACES = re.compile("[\u00a0\u2000-\u200b\u202f\u3000]")
 
 
 def shipped_studies() -> dict[str, Path]:
@@ -40,12 +42,19 @@ def read_table(path: Path) -> dict[str, Any]:
     if len(data) > MOST_BYTES:
         raise UsageError(f"{path} is over 1 MiB, too large to be a study file")
     try:
-        return tomllib.loads(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+        return _parse(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(
             f"{path} is not valid TOML: {error}. Text goes in straight quotes, "
             "decimals take a point, and true and false are lower case"
         ) from None
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:  # text pasted from a page may hold spaces that only look so
+        return tomllib.loads(_ODD_SPACES.sub(" ", text))
 
 
 def _decode(data: bytes) -> str:

@@ -91,7 +91,7 @@ class GridGame(Environment[SettingsT]):
             moves.append(min((moves[-1], *MOVES), key=board.cost))
         return Plan(
             steps=_steps(tuple(moves)),
-            summary=f"About {costs[moves[0]]:.0f} moves remain.",
+            summary=f"Moves to go: {costs[moves[0]]:.0f}.",
             delegate=max(costs.values()) < LOST,
         )
 

@@ -43,8 +43,9 @@ def load(tmp_path, data=STUDY, *overrides):
         STUDY.lower().replace("max_in_flight", "Max-In-Flight"),
         STUDY.replace('"1-3"', "[1, 2, 3]").replace('["D0", "D3@0.5"]', '"D0; D3@0.5"'),
         STUDY.replace("[[tasks]]", "[tasks]"),
+        STUDY.replace(" = ", "\u00a0=\u2009"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_another_spelling_is_the_same_study(tmp_path, data):
     assert load(tmp_path, data).to_table() == load(tmp_path).to_table()
