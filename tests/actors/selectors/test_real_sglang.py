@@ -102,8 +102,7 @@ def test_concurrent_d4_episodes(launched, tmp_path, kind):
     assert any(MODEL in name for name in recorded if name)
 
 
-async def test_a_real_llm_answers_as_the_planner(launched, tmp_path):
-    """A whole plan would take this CPU a minute, so each reply is cut short and repaired."""
+async def test_a_real_llms_reply_that_is_cut_short_is_repaired(launched, tmp_path):
     planner = keys(launched, "openai-chat", max_output_tokens=8, temperature=0)
     await run_table(
         table(levels=["plain"], planner=planner, limits={"frontier_calls": 2}), tmp_path
@@ -115,6 +114,18 @@ async def test_a_real_llm_answers_as_the_planner(launched, tmp_path):
     for reply in events(tmp_path, "reply"):
         assert reply["cut_short"]
         assert "".join(reply["text"].split()).startswith('{"'), "the schema is enforced"
+
+
+async def test_a_real_llms_menu_is_put_to_a_real_selector(launched, tmp_path):
+    study = table(
+        levels=["D4"],
+        planner=keys(launched, "openai-chat", max_output_tokens=300, temperature=0),
+        selector=keys(launched, "sglang"),
+        limits={"frontier_calls": 1, "actions": 1},
+    )
+    await run_table(study, tmp_path)
+    [row] = rows(tmp_path)
+    assert (row["reason"], row["jev_calls"], row["jev_failures"]) == ("action_limit", 1, 0)
 
 
 @pytest.mark.parametrize("kind", ["sglang", "systemone", "openai-chat"])

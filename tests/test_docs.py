@@ -1,0 +1,34 @@
+"""The manual keeps up with the product."""
+
+import re
+
+import pytest
+
+from jevloop.runtime import registry
+from jevloop.study.schema import RunLimits, StudyTable, TasksTable
+from tests.support.needs import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+@pytest.mark.slow
+def test_every_key_of_a_study_is_documented():
+    tables = [StudyTable, TasksTable, RunLimits]
+    for kind, names in registry.BUILT_IN.items():
+        tables += [registry.find(kind, name).settings_type for name in names]
+    manual = "\n".join(page.read_text() for page in PAGES)
+    keys = {key for table in tables for key in table.model_fields}
+    assert {key for key in keys if not re.search(rf"`\[*{key}\b", manual)} == set()
