@@ -68,7 +68,7 @@ def _cost(study: Study, frozen: Frozen) -> Iterator[str]:
             "  That is with every call used, every reply at max_output_tokens, no cache hit, and"
             f"\n  observations of {OBSERVATION_TOKENS:,} tokens."
         )
-    if others := [role for role, m in study.models.items() if m.paid and role != "planner"]:
+    if others := [role for role, m in study.models_in_use.items() if m.paid and role != "planner"]:
         yield f"  The {' and the '.join(others)} will cost extra."
     if limit is not None:
         yield f"  limits.usd stops the run before it spends over ${limit:,.2f} in all."
@@ -79,8 +79,7 @@ def _cost(study: Study, frozen: Frozen) -> Iterator[str]:
 async def _probe_all(study: Study) -> bool:
     parts: list[tuple[str, Part]] = [
         (f"{role} {model.settings.model}" + (f" ({model.caveat})" if model.caveat else ""), model)
-        for role, model in study.models.items()
-        if role != "selector" or study.asks_jev
+        for role, model in study.models_in_use.items()
     ]
     parts += [(f"environment {world.env}", world.environment) for world in study.worlds]
     return all([await _probe(name, part) for name, part in parts])

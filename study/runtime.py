@@ -36,7 +36,6 @@ class Runtime:
         self.study = study
         self.host = host
         self._parts = parts
-        self._has_jev = False
         selector = study.selector or Overlap(SelectorSettings(model=""))  # without one, never asked
         self.actors: dict[str, AnyActor] = {
             "planner": FrontierPlanner(study.planner, host.gate, mailbox_size),
@@ -60,7 +59,7 @@ class Runtime:
 
     async def play(self, spec: EpisodeSpec, on_end: Callable[[Outcome], None]) -> None:
         """Play one try. `on_end` gets its outcome even if it is cancelled."""
-        if spec.level.asks_jev and not self._has_jev:
+        if spec.level.asks_jev and not self.study.asks_jev:
             raise UsageError(f"{spec.level.name} asks Jev: add it to the study's levels")
         world, log = self.study.worlds[spec.world], self.host.log
         started = EpisodeStarted(
@@ -75,10 +74,8 @@ class Runtime:
             on_end(episode.outcome)
 
     async def start_parts(self) -> None:
-        self._has_jev = self.study.asks_jev
-        for role, model in self.study.models.items():
-            if role != "selector" or self._has_jev:
-                await self._start(model, role, model.settings.model)
+        for role, model in self.study.models_in_use.items():
+            await self._start(model, role, model.settings.model)
         for world in self.study.worlds:
             await self._start(world.environment, "environment", world.env)
 

@@ -114,6 +114,11 @@ class Study:
         roles = {"planner": self.planner, "selector": self.selector, "judge": self.judge}
         return {role: model for role, model in roles.items() if model is not None}
 
+    @property
+    def models_in_use(self) -> dict[str, AnyPlanner | AnySelector]:
+        """Without the selector if no level asks it: it is then only part of the results' key."""
+        return {role: m for role, m in self.models.items() if role != "selector" or self.asks_jev}
+
     def to_table(self) -> dict[str, Any]:
         """Plain data from which `Study` makes this study again, in any process or directory."""
         return {
@@ -201,7 +206,7 @@ class Study:
     def _require_prices(self) -> None:
         if self.table.limits.usd is None:
             return
-        for role, model in self.models.items():
+        for role, model in self.models_in_use.items():
             if model.paid and model.tariff is None:
                 raise UsageError(
                     f"limits.usd cannot be kept, because {model.settings.model} is unpriced. Add "

@@ -182,3 +182,11 @@ class SkipsSuper(Corridor):
 def test_a_mistake_in_a_users_class_is_named(name, fix):
     with pytest.raises(UsageError, match=fix):
         freeze(Study(corridor_table(tasks={"env": f"tests.study.test_study_file:{name}"})))
+
+
+def test_a_dollar_limit_needs_the_price_of_each_model_in_use():
+    selector = {"model": "openai-chat:mine", "base_url": "http://127.0.0.1:9"}
+    study = corridor_table(selector=selector, limits={"usd": 1})
+    with pytest.raises(UsageError, match="openai-chat:mine is unpriced"):
+        Study(study)
+    assert list(Study(study | {"levels": ["D0", "follow"]}).models_in_use) == ["planner"]
