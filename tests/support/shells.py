@@ -127,7 +127,7 @@ def podman_socket():
     with tempfile.TemporaryDirectory() as folder:  # short, as a socket's path must be
         path = f"{folder}/socket"
         command = ["podman", "system", "service", "--time=0", f"unix://{path}"]
-        with _serving(command, socket.AF_UNIX, path):
+        with _serving(command, socket.AF_UNIX, path, cwd=folder):
             yield {"DOCKER_HOST": f"unix://{path}", "DOCKER_CONFIG": folder, "DOCKER_BUILDKIT": "0"}
 
 
