@@ -123,7 +123,8 @@ class Metered(Planner):
         return Usage(100, 100)
 
     async def plan(self, request):
-        trace, self.calls = request.trace, self.calls + 1
+        self.calls += 1
+        trace, number = request.trace, self.calls  # other calls will raise the count meanwhile
         row = trace.tally.row
         await _hook("plan", trace.episode)
         await anyio.sleep(self.settings.delay_s)
@@ -137,7 +138,7 @@ class Metered(Planner):
         )
         if mishap == "drop":
             raise Fault("the connection was reset", Reach.SERVICE, maybe_billed=True)
-        if mishap == "stall" or self.calls > (self.settings.stall_after or self.calls):
+        if mishap == "stall" or number > (self.settings.stall_after or number):
             await anyio.sleep_forever()
         text = plan(step("forward", "wait", repeat=8))
         return Completion(text[:20] if mishap else text, Usage(80, 20))
