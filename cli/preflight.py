@@ -6,7 +6,6 @@ from typing import Any
 import anyio
 
 from jevloop.cli.terminal import ExitCode
-from jevloop.policies.levels import Level, Picker
 from jevloop.policies.text import printable
 from jevloop.report.statistics import smallest_margin
 from jevloop.runtime.faults import describe
@@ -39,16 +38,12 @@ def _grid(study: Study, frozen: Frozen) -> Iterator[str]:
 
 
 def _margin(world: World, record: dict[str, Any], wanted: float) -> str | None:
-    candidates = sum(map(_may_be_recommended, world.levels)) - 1  # one of them is the baseline
+    candidates = sum(not level.only_measures for level in world.levels) - 1  # less the baseline
     if candidates < 1:
         return None
     smallest = smallest_margin(record["units"], candidates)
     verdict = "enough" if smallest < wanted else "too few tasks to recommend a level"
     return f"smallest margin it can show: {smallest:.3f} ({verdict} at margin = {wanted:g})"
-
-
-def _may_be_recommended(level: Level) -> bool:
-    return level.picker not in (Picker.SHADOW, Picker.CHANCE)
 
 
 def _cost(study: Study, frozen: Frozen) -> Iterator[str]:

@@ -38,6 +38,11 @@ class Level:
     def asks_jev(self) -> bool:
         return self.picker in (Picker.SHADOW, Picker.JEV) and self.rate > 0
 
+    @property
+    def only_measures(self) -> bool:
+        """D1 and `random` exist to measure Jev, so no verdict recommends them."""
+        return self.picker in (Picker.SHADOW, Picker.CHANCE)
+
     def rate_admits(self, nth: int) -> bool:
         """Whether an episode's nth eligible decision, from 1, goes to Jev."""
         top, bottom = self.rate.numerator, self.rate.denominator

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from jevloop.policies.levels import Picker
 from jevloop.report.measures import Pair, by_unit, scored_in_all, success_differences
 from jevloop.report.model import Candidate, Cell, Verdict
 from jevloop.report.sample import Sample
@@ -45,7 +44,7 @@ def judge(sample: Sample, cells: list[Cell], margin: float, units: Units = by_un
 
 
 def _is_candidate(cell: Cell) -> bool:
-    only_measures = level_of(cell.level).picker in (Picker.SHADOW, Picker.CHANCE)
+    only_measures = level_of(cell.level).only_measures
     return cell.baseline is not None and cell.claim != "diagnostic" and not only_measures
 
 
